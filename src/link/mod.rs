@@ -1,0 +1,5 @@
+//! Framing, cipher and handshake.
+
+mod cipher;
+
+pub use cipher::{Cipher, CipherPath, InvalidKeyLength};
