@@ -1,0 +1,72 @@
+use super::short::ascii_text;
+
+/// What a text is about, and so what its id means (§6).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum TextKind {
+    /// `npc_name`, by spawn id.
+    NpcName,
+    /// `monster_name`, by template id.
+    MonsterName,
+    /// `item_name`, by template id.
+    ItemName,
+    /// `item_desc`, by template id.
+    ItemDesc,
+    /// `quest_name`, by template id.
+    QuestName,
+    /// `quest_desc`, by template id.
+    QuestDesc,
+    /// `skill_name`, by template id.
+    SkillName,
+    /// `region_name`, by region id.
+    RegionName,
+    /// `npc_dialog`, which is reserved but may be asked for.
+    NpcDialog,
+}
+
+/// A name that is no [`TextKind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown kind of text; the kinds are {:?}", TextKind::ALL)]
+#[non_exhaustive]
+pub struct UnknownTextKind;
+
+impl TextKind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::NpcName,
+        Self::MonsterName,
+        Self::ItemName,
+        Self::ItemDesc,
+        Self::QuestName,
+        Self::QuestDesc,
+        Self::SkillName,
+        Self::RegionName,
+        Self::NpcDialog,
+    ];
+
+    /// Finds a kind by its exact name. For a `&str` there is also [`str::parse`].
+    ///
+    /// # Errors
+    /// No kind has that name.
+    pub fn from_bytes(name: &[u8]) -> Result<Self, UnknownTextKind> {
+        let found = Self::ALL.iter().find(|kind| kind.as_str().as_bytes() == name);
+        found.copied().ok_or(UnknownTextKind)
+    }
+
+    /// Its name on the wire and in the `localized_text` table.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::NpcName => "npc_name",
+            Self::MonsterName => "monster_name",
+            Self::ItemName => "item_name",
+            Self::ItemDesc => "item_desc",
+            Self::QuestName => "quest_name",
+            Self::QuestDesc => "quest_desc",
+            Self::SkillName => "skill_name",
+            Self::RegionName => "region_name",
+            Self::NpcDialog => "npc_dialog",
+        }
+    }
+}
+
+ascii_text!(TextKind, UnknownTextKind);
