@@ -5,4 +5,20 @@
 
 extern crate alloc;
 
+pub mod client;
+mod fifo;
+mod ignored;
 pub mod link;
+pub mod server;
+pub mod text;
+mod values;
+pub mod wire;
+
+pub use bytes::Bytes;
+pub use ignored::Ignored;
+pub use link::write_buffer::WriteBuffer;
+pub use values::{
+    Capabilities, Channel, Fingerprint, InvalidFingerprint, InvalidLanguage, InvalidName,
+    InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate, ResultCode, Role, Software,
+    Tables, TextKind, Time, UnknownTextKind, Version,
+};

@@ -1,0 +1,141 @@
+//! What a client's machines tell their host.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+use core::num::NonZeroU32;
+
+use super::Agreement;
+use crate::wire::Packet;
+use crate::{Channel, Ignored, Language, Name, Payload, Prefix, ResultCode, TextKind};
+
+/// Something that happened on the connection. Each is safe to log with `Debug`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The handshake is complete. Game packets can be sent, without waiting for the negotiation.
+    Connected,
+    /// A packet of any type but 0x48 and 0xAC, untouched.
+    GamePacket(Packet),
+    /// HELLO_ACK came in time.
+    Negotiated(Agreement),
+    /// It did not, or extensions are off: this connection is classic for good.
+    Classic,
+    /// An AddOn message, of any prefix.
+    Message(AddonMessage),
+    /// The server applies this language from now on.
+    LanguageChanged {
+        /// The applied language, which need not be the wish.
+        language: Language,
+        /// The languages on offer.
+        languages: Vec<Language>,
+    },
+    /// The answer to a text request.
+    Texts(Texts),
+    /// A request was refused, or will not get through. Nothing is ever sent again.
+    Failed(Failure),
+    /// A packet was skipped.
+    Ignored(Ignored),
+}
+
+/// An AddOn message from another player, from this one, or from the server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AddonMessage {
+    /// Its prefix.
+    pub prefix: Prefix,
+    /// Its channel.
+    pub channel: Channel,
+    /// Who sent it, as the server vouches. `None` for the server itself.
+    pub sender: Option<Name>,
+    /// The sender's CID, or 0 for the server.
+    pub sender_cid: i32,
+    /// In a whisper, this character's own name.
+    pub target: Option<Name>,
+    /// Its content.
+    pub payload: Payload,
+}
+
+/// The texts that were asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Texts {
+    /// What [`request_texts`](super::Session::request_texts) gave, if the server repeats it.
+    pub id: Option<RequestId>,
+    /// The applied language. A text may come from further down the fallback.
+    pub language: Language,
+    /// Their kind.
+    pub kind: TextKind,
+    /// Each id in the order asked, with its text, which is empty if the server has none.
+    pub texts: Vec<(u32, String)>,
+}
+
+/// The number of a message, text request or language change. They count up from 1, together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(NonZeroU32);
+
+impl RequestId {
+    /// The number on the wire.
+    pub const fn get(self) -> u32 {
+        self.0.get()
+    }
+
+    pub(super) fn from_wire(number: u32) -> Option<Self> {
+        NonZeroU32::new(number).map(Self)
+    }
+
+    pub(super) fn after(last: Option<Self>) -> Self {
+        Self(last.and_then(|last| last.0.checked_add(1)).unwrap_or(NonZeroU32::MIN))
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What was asked of the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Request {
+    /// To relay an AddOn message with this prefix.
+    Message(Prefix),
+    /// To give texts of this kind.
+    Texts(TextKind),
+    /// To change to this language.
+    Language(Language),
+}
+
+/// A request that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Its id. `None` if a RESULT had none.
+    pub id: Option<RequestId>,
+    /// What it was. `None` if a RESULT names an id that is not remembered.
+    pub request: Option<Request>,
+    /// Why it failed.
+    pub cause: Cause,
+}
+
+/// Why a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The server sent a RESULT.
+    #[error("the server refused it with {0}")]
+    Refused(ResultCode),
+    /// The connection ended before the message was wholly written, or the request answered.
+    #[error("the connection ended")]
+    Disconnected,
+    /// The character left the world while the message was queued.
+    #[error("the character left the world")]
+    LeftWorld,
+    /// No answer came in time.
+    #[error("the server did not answer")]
+    NoAnswer,
+    /// The rate is 0 and the burst is spent, so it can never be sent.
+    #[error("the rate limit will never let it out")]
+    RateExhausted,
+}

@@ -1,0 +1,110 @@
+//! Requests that wait for their turn, and the pacing that lets them out (§5).
+
+use alloc::collections::VecDeque;
+
+use super::{Request, RequestId, SendError};
+use crate::values::Bucket;
+use crate::wire::Packet;
+use crate::Time;
+
+/// A request, encoded and ready to go.
+#[derive(Debug)]
+pub(super) struct Queued {
+    pub(super) id: RequestId,
+    pub(super) request: Request,
+    pub(super) packet: Packet,
+}
+
+/// A bounded queue behind a token bucket. Order is strict within a lane, and lanes take turns.
+///
+/// A request is paid for when the host has written it, not when it is handed over. So time that it
+/// spends in front of a stalled socket earns no tokens for those behind it.
+#[derive(Debug)]
+pub(super) struct Outbox {
+    bucket: Bucket,
+    capacity: usize,
+    /// None is empty. The one in front has the next turn.
+    lanes: VecDeque<VecDeque<Queued>>,
+    len: usize,
+    /// Handed over, and not yet known to be written.
+    unwritten: Option<(RequestId, Request)>,
+}
+
+impl Outbox {
+    pub(super) fn new(bucket: Bucket, capacity: usize) -> Self {
+        Self { bucket, capacity, lanes: VecDeque::new(), len: 0, unwritten: None }
+    }
+
+    /// How many requests are not yet written.
+    pub(super) fn pending(&self) -> usize {
+        self.len + usize::from(self.unwritten.is_some())
+    }
+
+    pub(super) fn ensure_would_ever_send(&self) -> Result<(), SendError> {
+        self.bucket.will_ever_have(self.pending() + 1).then_some(()).ok_or(SendError::RateExhausted)
+    }
+
+    pub(super) fn ensure_room(&self) -> Result<(), SendError> {
+        (self.len < self.capacity).then_some(()).ok_or(SendError::QueueFull)
+    }
+
+    pub(super) fn push(&mut self, queued: Queued) {
+        self.len += 1;
+        // Each prefix has a lane. Text requests share one, so that answers come in the order asked.
+        let shares_lane = |other: &Queued| match queued.request {
+            Request::Message(_) => other.request == queued.request,
+            _ => true,
+        };
+        match self.lanes.iter_mut().find(|lane| lane.front().is_some_and(shares_lane)) {
+            Some(lane) => lane.push_back(queued),
+            None => self.lanes.push_back(VecDeque::from([queued])),
+        }
+    }
+
+    /// From when `release` gives a request, if one is waiting for a token.
+    pub(super) fn ready_at(&self) -> Option<Time> {
+        self.bucket.next_token().filter(|_| self.len > 0 && self.unwritten.is_none())
+    }
+
+    pub(super) fn release(&mut self, now: Time) -> Option<Queued> {
+        self.ready_at().filter(|&ready| ready <= now)?;
+        let mut lane = self.lanes.pop_front()?;
+        let queued = lane.pop_front()?;
+        if !lane.is_empty() {
+            self.lanes.push_back(lane);
+        }
+        self.len -= 1;
+        self.unwritten = Some((queued.id, queued.request));
+        Some(queued)
+    }
+
+    /// What was released has been written. Tells whether there was anything.
+    pub(super) fn confirm(&mut self, now: Time) -> bool {
+        // THROTTLED may have emptied the bucket meanwhile, which leaves nothing to pay with.
+        self.unwritten.take().inspect(|_| _ = self.bucket.take(now)).is_some()
+    }
+
+    /// The server said THROTTLED, so its bucket is empty whatever ours holds. Tells whether the
+    /// queue can still drain.
+    pub(super) fn throttle(&mut self, now: Time) -> bool {
+        self.bucket.empty(now);
+        self.bucket.will_ever_have(1)
+    }
+
+    /// A RESULT proves that its request was written, and so it must not fail a second time.
+    pub(super) fn is_unwritten(&self, id: RequestId) -> bool {
+        self.unwritten.is_some_and(|(unwritten, _)| unwritten == id)
+    }
+
+    pub(super) fn take_unwritten(&mut self) -> Option<(RequestId, Request)> {
+        self.unwritten.take()
+    }
+
+    /// Empties the queue, oldest first.
+    pub(super) fn take_queued(&mut self) -> impl Iterator<Item = (RequestId, Request)> {
+        self.len = 0;
+        let mut all: alloc::vec::Vec<_> = self.lanes.drain(..).flatten().collect();
+        all.sort_by_key(|queued| queued.id);
+        all.into_iter().map(|queued| (queued.id, queued.request))
+    }
+}

@@ -1,0 +1,33 @@
+use crate::wire::DecodeError;
+
+/// Why a packet from the peer was skipped. The connection goes on; §3 asks for a line in the log.
+///
+/// It holds none of the peer's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Ignored {
+    /// A handshake packet has this unknown operation.
+    #[error("handshake operation {0} is unknown")]
+    UnknownHandshakeOperation(u8),
+    /// A 0xAC packet is malformed, or has an unknown operation.
+    #[error(transparent)]
+    Undecodable(#[from] DecodeError),
+    /// The named operation is one that this side sends.
+    #[error("{0} is meant for the other side")]
+    WrongSide(&'static str),
+    /// The named operation came before the negotiation, or to a client in classic mode.
+    #[error("{0} came on a connection that has not negotiated")]
+    NotNegotiated(&'static str),
+    /// HELLO or HELLO_ACK came a second time.
+    #[error("{0} came a second time")]
+    Repeated(&'static str),
+    /// The named operation needs a capability that was not granted.
+    #[error("{0} needs a capability that was not granted")]
+    NotGranted(&'static str),
+    /// ADDON_SEND came from a player who is not in the world.
+    #[error("ADDON_SEND came from outside the world")]
+    NotInWorld,
+    /// The server sent a value that it may not.
+    #[error("field `{}` has a value that is not allowed", .0.name())]
+    Invalid(crate::wire::Field),
+}

@@ -1,0 +1,87 @@
+//! Bytes that have arrived and are not yet parsed.
+
+use bytes::{Buf, BytesMut};
+
+use super::frame::{self, Direction};
+use super::{Cipher, Error};
+use crate::wire::Packet;
+
+/// An idle connection keeps a buffer of up to this size, which holds any usual AddOn message.
+const IDLE_CAPACITY: usize = 384;
+
+/// A packet, and how it came.
+pub(super) struct Arrived {
+    pub(super) packet: Packet,
+    pub(super) encrypted: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Inbox {
+    unparsed: BytesMut,
+    /// The size of the allocation behind `unparsed`, which parsed packets share.
+    allocated: usize,
+    /// Set once nothing more is taken in, and reported once all before it is parsed.
+    end: Option<Error>,
+}
+
+impl Inbox {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        if self.end.is_some() {
+            return;
+        }
+        if !self.unparsed.try_reclaim(bytes.len()) {
+            // Doubling keeps dripped bytes linear in time.
+            let held = self.unparsed.len();
+            self.reallocate(held + bytes.len().max(held));
+        }
+        self.unparsed.extend_from_slice(bytes);
+    }
+
+    pub(super) fn end(&mut self, cause: Error) {
+        self.end.get_or_insert(cause);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.unparsed.len()
+    }
+
+    /// Takes the next packet, if all of it is there.
+    #[inline]
+    pub(super) fn next(
+        &mut self,
+        direction: Direction,
+        limit: usize,
+        cipher: Option<&Cipher>,
+    ) -> Result<Option<Arrived>, Error> {
+        let Some(frame) = frame::first(&self.unparsed, direction, limit)? else {
+            return self.starved().map(|()| None);
+        };
+        let mut bytes = self.unparsed.split_to(frame.len);
+        if frame.encrypted {
+            bytes.truncate(frame.len - 1);
+            bytes.advance(frame::HEADER_LEN);
+            cipher.ok_or(Error::EncryptedTooEarly)?.decrypt(&mut bytes);
+        }
+        let packet = Packet::leading(bytes.freeze()).map_err(Error::Undecryptable)?;
+        Ok(Some(Arrived { packet, encrypted: frame.encrypted }))
+    }
+
+    fn starved(&mut self) -> Result<(), Error> {
+        let held = self.unparsed.len();
+        match self.end {
+            Some(Error::Closed) if held > 0 => return Err(Error::ClosedMidFrame),
+            Some(cause) => return Err(cause),
+            None => {}
+        }
+        if self.allocated > IDLE_CAPACITY.max(held.saturating_mul(4)) {
+            self.reallocate(held);
+        }
+        Ok(())
+    }
+
+    fn reallocate(&mut self, capacity: usize) {
+        let mut fresh = BytesMut::with_capacity(capacity);
+        fresh.extend_from_slice(&self.unparsed);
+        (self.unparsed, self.allocated) = (fresh, capacity);
+    }
+}

@@ -1,0 +1,311 @@
+//! A [`World`] for hosts that have none: who is online, where, and in which groups.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+
+use super::grid::{Grid, Place};
+use super::slots::{Key, Slots};
+use super::{Character, Grant, Group, Membership, Position, World};
+use crate::Name;
+
+/// CIDs from here on are NPCs' (§6).
+const FIRST_NPC_CID: i32 = 0x4000_0000;
+
+/// One stay of a character in a [`Roster`]. It is never reused, so a late call cannot reach another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PlayerId(Key);
+
+/// What is behind a character. `C` is however the host names a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence<C> {
+    /// A client, classic or extended.
+    Connected(C, Grant),
+    /// The server plays it.
+    Bot,
+    /// Its connection has dropped.
+    Lingering,
+}
+
+/// Why a [`Roster`] is unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RosterError {
+    /// The player has left.
+    #[error("the player is not in the world")]
+    UnknownPlayer,
+    /// Another character has that name, in some letter case.
+    #[error("the name is in use")]
+    NameInUse,
+    /// A coordinate is infinite or NaN.
+    #[error("a position needs finite coordinates")]
+    PositionNotFinite,
+    /// Over a billion characters have entered, and CIDs are never reused.
+    #[error("all CIDs are used up; start a new roster")]
+    OutOfCids,
+}
+
+/// A character in a [`Roster`]. Its name, CID and position come through [`Character`].
+#[derive(Clone, Debug)]
+pub struct Player<C> {
+    id: PlayerId,
+    cid: i32,
+    presence: Presence<C>,
+    position: Position,
+    chat_banned: bool,
+    ignored: BTreeSet<Name>,
+    name: Name,
+    place: Place,
+    party: Option<u64>,
+    guild: Option<u64>,
+}
+
+impl<C: Copy> Player<C> {
+    /// Its id in the roster.
+    pub fn id(&self) -> PlayerId {
+        self.id
+    }
+
+    /// Its connection, if it has one.
+    #[inline]
+    pub fn connection(&self) -> Option<C> {
+        match self.presence {
+            Presence::Connected(connection, _) => Some(connection),
+            Presence::Bot | Presence::Lingering => None,
+        }
+    }
+}
+
+impl<C> Character for Player<C> {
+    fn cid(&self) -> i32 {
+        self.cid
+    }
+
+    fn name(&self) -> Name {
+        self.name
+    }
+
+    fn position(&self) -> Position {
+        self.position
+    }
+
+    fn grant(&self) -> Grant {
+        match self.presence {
+            Presence::Connected(_, grant) => grant,
+            Presence::Bot | Presence::Lingering => Grant::NONE,
+        }
+    }
+
+    fn is_chat_banned(&self) -> bool {
+        self.chat_banned
+    }
+
+    fn is_lingering(&self) -> bool {
+        matches!(self.presence, Presence::Lingering)
+    }
+
+    fn ignores(&self, sender: &Self) -> bool {
+        self.ignored.contains(&sender.name)
+    }
+}
+
+/// The characters in the world, indexed by name, by place and by group, so that nothing scans them
+/// all. `C` is however the host names a connection.
+///
+/// It forgets a character that leaves, with its ban, groups and ignore list: storing those is the
+/// host's business. Each method that takes a [`PlayerId`] gives [`RosterError::UnknownPlayer`] once
+/// that player has left.
+#[derive(Clone, Debug)]
+pub struct Roster<C> {
+    view_radius: f64,
+    players: Slots<Player<C>>,
+    names: BTreeMap<Name, Key>,
+    grid: Grid,
+    groups: BTreeSet<(Group, u64, Key)>,
+    last_cid: i32,
+}
+
+impl<C> Roster<C> {
+    /// An empty world in which SAY reaches `view_radius`; the game's default is 8000. A radius
+    /// that is negative or NaN counts as 0.
+    pub fn new(view_radius: f64) -> Self {
+        let view_radius = if view_radius > 0.0 { view_radius.min(f64::MAX) } else { 0.0 };
+        Self {
+            view_radius,
+            players: Slots::new(),
+            names: BTreeMap::new(),
+            grid: Grid::new(view_radius),
+            groups: BTreeSet::new(),
+            last_cid: 0,
+        }
+    }
+
+    /// How many characters are in the world.
+    pub fn len(&self) -> usize {
+        self.players.len()
+    }
+
+    /// Whether nobody is in the world.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// A character, unless it has left. [`World::find`] finds one by name.
+    #[inline]
+    pub fn get(&self, player: PlayerId) -> Option<&Player<C>> {
+        self.players.get(player.0)
+    }
+
+    /// Adds a character at (0, 0), with the next CID.
+    ///
+    /// # Errors
+    /// The name is in use, or the CIDs have run out.
+    pub fn enter(&mut self, name: Name, presence: Presence<C>) -> Result<&Player<C>, RosterError> {
+        self.ensure_free(&name, None)?;
+        let cid = Some(self.last_cid + 1).filter(|&cid| cid < FIRST_NPC_CID);
+        self.last_cid = cid.ok_or(RosterError::OutOfCids)?;
+        let position = Position::default();
+        let key = self.players.insert(|key| Player {
+            id: PlayerId(key),
+            cid: self.last_cid,
+            presence,
+            position,
+            chat_banned: false,
+            ignored: BTreeSet::new(),
+            name,
+            place: self.grid.insert(key, position),
+            party: None,
+            guild: None,
+        });
+        self.names.insert(name, key);
+        self.players.get(key).ok_or(RosterError::UnknownPlayer)
+    }
+
+    /// Removes a character, if it is still there.
+    pub fn leave(&mut self, player: PlayerId) {
+        let Some(left) = self.players.remove(player.0) else { return };
+        self.names.remove(&left.name);
+        self.vacate(left.place);
+        for (group, number) in [(Group::Party, left.party), (Group::Guild, left.guild)] {
+            number.map(|number| self.groups.remove(&(group, number, player.0)));
+        }
+    }
+
+    /// Says what is behind a character now: a late HELLO, a dropped connection, or a new one.
+    pub fn set_presence(
+        &mut self,
+        player: PlayerId,
+        presence: Presence<C>,
+    ) -> Result<(), RosterError> {
+        self.player_mut(player).map(|player| player.presence = presence)
+    }
+
+    /// Gives a character another name, which must not be in use.
+    pub fn rename(&mut self, player: PlayerId, name: Name) -> Result<(), RosterError> {
+        self.ensure_free(&name, Some(player))?;
+        let former = core::mem::replace(&mut self.player_mut(player)?.name, name);
+        self.names.remove(&former);
+        self.names.insert(name, player.0);
+        Ok(())
+    }
+
+    /// Moves a character to any finite position.
+    pub fn move_to(&mut self, player: PlayerId, position: Position) -> Result<(), RosterError> {
+        if !position.x.is_finite() || !position.z.is_finite() {
+            return Err(RosterError::PositionNotFinite);
+        }
+        let moved = self.player_mut(player)?;
+        moved.position = position;
+        let place = moved.place;
+        if !self.grid.is_same_cell(place, position) {
+            self.vacate(place);
+            self.player_mut(player)?.place = self.grid.insert(player.0, position);
+        }
+        Ok(())
+    }
+
+    /// Puts a character in the party or guild with this number, or in none.
+    pub fn set_group(
+        &mut self,
+        player: PlayerId,
+        group: Group,
+        number: Option<u64>,
+    ) -> Result<(), RosterError> {
+        let member = self.player_mut(player)?;
+        let own = match group {
+            Group::Party => &mut member.party,
+            Group::Guild => &mut member.guild,
+        };
+        if let Some(former) = core::mem::replace(own, number) {
+            self.groups.remove(&(group, former, player.0));
+        }
+        self.groups.extend(number.map(|number| (group, number, player.0)));
+        Ok(())
+    }
+
+    /// Sets or lifts a chat ban.
+    pub fn set_chat_banned(&mut self, player: PlayerId, banned: bool) -> Result<(), RosterError> {
+        self.player_mut(player).map(|player| player.chat_banned = banned)
+    }
+
+    /// Puts a name on a character's ignore list, or takes it off. It applies to whoever has that
+    /// name, so leaving and coming back does not get round it.
+    pub fn set_ignored(
+        &mut self,
+        player: PlayerId,
+        name: Name,
+        ignored: bool,
+    ) -> Result<(), RosterError> {
+        let list = &mut self.player_mut(player)?.ignored;
+        match ignored {
+            true => list.insert(name),
+            false => list.remove(&name),
+        };
+        Ok(())
+    }
+
+    fn player_mut(&mut self, player: PlayerId) -> Result<&mut Player<C>, RosterError> {
+        self.players.get_mut(player.0).ok_or(RosterError::UnknownPlayer)
+    }
+
+    fn ensure_free(&self, name: &Name, unless_of: Option<PlayerId>) -> Result<(), RosterError> {
+        match self.names.get(name) {
+            Some(&holder) if Some(PlayerId(holder)) != unless_of => Err(RosterError::NameInUse),
+            _ => Ok(()),
+        }
+    }
+
+    fn vacate(&mut self, place: Place) {
+        if let Some(successor) = self.grid.remove(place).and_then(|key| self.players.get_mut(key)) {
+            successor.place = place;
+        }
+    }
+}
+
+impl<C> World for Roster<C> {
+    type Character = Player<C>;
+
+    fn find(&self, name: &Name) -> Option<&Player<C>> {
+        self.players.get(*self.names.get(name)?)
+    }
+
+    fn view_radius(&self) -> f64 {
+        self.view_radius
+    }
+
+    fn near(&self, center: Position) -> impl Iterator<Item = &Player<C>> {
+        self.grid.near(center).filter_map(|key| self.players.get(key))
+    }
+
+    fn group<'a>(
+        &'a self,
+        member: &'a Player<C>,
+        group: Group,
+    ) -> Membership<impl Iterator<Item = &'a Player<C>>> {
+        let number = match group {
+            Group::Party => member.party,
+            Group::Guild => member.guild,
+        };
+        let Some(number) = number else { return Membership::NotInGroup };
+        let members = self.groups.range((group, number, Key::MIN)..=(group, number, Key::MAX));
+        Membership::Members(members.filter_map(|&(_, _, key)| self.players.get(key)))
+    }
+}

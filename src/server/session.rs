@@ -1,0 +1,178 @@
+//! One connection's state, and the dispatch of its packets. The rules are in `negotiation`, `relay`
+//! and `language`.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+
+use super::language::LanguageState;
+use super::{Abuse, Config, Event, Grant, Output, Reply, Throttled};
+use crate::fifo::Fifo;
+use crate::values::Bucket;
+use crate::wire::{Message, Packet};
+use crate::{link, Ignored, ResultCode, Role, Time};
+
+/// The server's side of the extension protocol for one connection: plain packets in, replies and
+/// events out.
+///
+/// Tell it what the game does with the player: [`authenticate`](Self::authenticate),
+/// [`enter_world`](Self::enter_world) and [`leave_world`](Self::leave_world). Give it the world
+/// for each AddOn message, with [`relay`](Self::relay). Any of these may leave output, so poll
+/// afterwards.
+///
+/// A [`Connection`](super::Connection) or a [`Reader`](super::Reader) feeds and polls its session
+/// itself. Only a host with its own framing calls [`handle_packet`](Self::handle_packet), and then
+/// [`poll_output`](Self::poll_output) until it gives `None`. A session has no timers.
+#[derive(Debug)]
+pub struct Session {
+    pub(super) config: Arc<Config>,
+    pub(super) role: Role,
+    /// `None` until HELLO.
+    pub(super) grant: Option<Grant>,
+    pub(super) in_world: bool,
+    pub(super) language: LanguageState,
+    pub(super) bucket: Bucket,
+    throttled: u64,
+    replies: Fifo<Reply>,
+    pub(super) events: Fifo<Event>,
+}
+
+impl Session {
+    /// The session of a connection that has sent nothing yet.
+    pub fn new(config: Arc<Config>, role: Role) -> Self {
+        Self {
+            role,
+            grant: None,
+            in_world: false,
+            language: LanguageState::new(&config),
+            bucket: Bucket::new(config.limits.rate),
+            throttled: 0,
+            replies: Fifo::new(),
+            events: Fifo::new(),
+            config,
+        }
+    }
+
+    /// The player's character has entered the world, or was resumed on this connection. Until
+    /// then its AddOn messages are ignored. On a login connection this does nothing.
+    pub fn enter_world(&mut self) {
+        if self.role == Role::World && !self.in_world {
+            self.in_world = true;
+            self.announce_account_language();
+        }
+    }
+
+    /// The character has left the world. The connection keeps its grant and its bucket.
+    pub fn leave_world(&mut self) {
+        self.in_world = false;
+    }
+
+    /// What the connection was granted, which is nothing before HELLO.
+    pub fn grant(&self) -> Grant {
+        self.grant.unwrap_or(Grant::NONE)
+    }
+
+    /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
+    pub fn handle_packet(&mut self, now: Time, packet: Packet) {
+        if packet.packet_type() != Packet::EXTENSION {
+            self.events.push(Event::GamePacket(packet));
+        } else if let Err(reason) = self.handle_message(now, &packet) {
+            self.events.push(Event::Ignored(reason));
+        }
+    }
+
+    /// The next reply to send, or else the next event.
+    #[inline]
+    pub fn poll_output(&mut self) -> Option<Output> {
+        // Replies first, so that HELLO_ACK is queued before its grant is known.
+        self.poll_reply().map(Output::Reply).or_else(|| self.events.pop().map(Output::Event))
+    }
+
+    /// The next reply to send, leaving the events where they are. It lets a host that is in the
+    /// middle of one event queue what `enter_world` has to say ahead of its own packets.
+    #[inline]
+    pub fn poll_reply(&mut self) -> Option<Reply> {
+        self.replies.pop()
+    }
+
+    #[inline]
+    pub(super) fn has_replies(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn handle_link_event(&mut self, now: Time, event: link::Event) {
+        match event {
+            link::Event::Packet(packet) => self.handle_packet(now, packet),
+            link::Event::Connected => self.events.push(Event::Connected),
+            link::Event::UnknownOperation(code) => {
+                self.events.push(Event::Ignored(Ignored::UnknownHandshakeOperation(code)));
+            }
+        }
+    }
+
+    fn handle_message(&mut self, now: Time, packet: &Packet) -> Result<(), Ignored> {
+        let message = Message::decode(packet)?;
+        match (message, self.grant) {
+            (
+                Message::Hello { version_major, version_minor, software, capabilities, language },
+                None,
+            ) => {
+                let version = crate::Version { major: version_major, minor: version_minor };
+                self.answer_hello(version, software, capabilities, language);
+            }
+            (Message::Hello { .. }, Some(_)) => return Err(Ignored::Repeated(message.name())),
+
+            (Message::AddonSend { request_id, prefix, channel, target, payload }, Some(grant)) => {
+                if !grant.addon_messages() {
+                    return Err(Ignored::NotGranted(message.name()));
+                }
+                if !self.in_world {
+                    return Err(Ignored::NotInWorld);
+                }
+                let [prefix, target, payload] =
+                    [prefix, target, payload].map(|part| packet.share(part));
+                let request =
+                    super::RelayRequest { now, request_id, prefix, channel, target, payload };
+                self.events.push(Event::Relay(request));
+            }
+            (Message::SetLanguage { request_id, language }, Some(_)) => {
+                let outcome = self.set_language(now, request_id, language);
+                outcome.unwrap_or_else(|code| self.refuse(request_id, code));
+            }
+            (Message::TextRequest { request_id, text_kind, text_ids }, Some(_)) => {
+                let outcome = self.answer_texts(now, request_id, text_kind, text_ids);
+                outcome.unwrap_or_else(|code| self.refuse(request_id, code));
+            }
+            (
+                Message::AddonSend { .. }
+                | Message::SetLanguage { .. }
+                | Message::TextRequest { .. },
+                None,
+            ) => {
+                return Err(Ignored::NotNegotiated(message.name()));
+            }
+
+            _ => return Err(Ignored::WrongSide(message.name())),
+        }
+        Ok(())
+    }
+
+    /// The only way out for a session's 0xAC packets, and it is shut until HELLO (§1).
+    pub(super) fn reply(&mut self, message: Message<'_>) {
+        if let Some(grant) = self.grant {
+            self.replies.push(Reply { packet: message.to_packet(), grant });
+        }
+    }
+
+    pub(super) fn refuse(&mut self, request_id: u32, code: ResultCode) {
+        self.reply(Message::Result { request_id, result: code.0 });
+    }
+
+    pub(super) fn count_throttled(&mut self, latest: Throttled) {
+        self.throttled += 1;
+        let count = self.throttled;
+        if count == 1 || count.checked_rem(self.config.abuse_report_interval) == Some(0) {
+            self.events.push(Event::Abuse(Box::new(Abuse { count, latest })));
+        }
+    }
+}

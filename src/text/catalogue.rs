@@ -1,0 +1,91 @@
+use alloc::borrow::Cow;
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::{TextSource, Titles};
+use crate::{Language, TextKind};
+
+/// A text in one language, or the original.
+type Row = (Option<Language>, Box<str>);
+
+/// Texts and titles in memory: a [`TextSource`] for a host that has no tables of its own.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Catalogue {
+    /// Each id's rows lie together, sorted by language, since the fallback tries several.
+    rows: BTreeMap<(TextKind, u32), Vec<Row>>,
+    titles: BTreeMap<Language, Titles>,
+}
+
+/// A [`Catalogue`] was given two different texts for one kind, id and language.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an earlier row has another text for the same kind, id and language")]
+#[non_exhaustive]
+pub struct Conflict;
+
+impl Catalogue {
+    /// An empty catalogue.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a row. With no language it is the game's original text. An empty text, or the same
+    /// text again, changes nothing.
+    ///
+    /// # Errors
+    /// Another text is there already, and stays.
+    pub fn insert(
+        &mut self,
+        kind: TextKind,
+        id: u32,
+        language: Option<Language>,
+        text: &str,
+    ) -> Result<(), Conflict> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        let rows = self.rows.entry((kind, id)).or_default();
+        match search(rows, language) {
+            Ok(found) if *rows[found].1 != *text => return Err(Conflict),
+            Ok(_) => {}
+            Err(place) => rows.insert(place, (language, text.into())),
+        }
+        Ok(())
+    }
+
+    /// Sets a language's NPC titles, and gives those that it had.
+    pub fn set_titles(&mut self, language: Language, titles: Titles) -> Option<Titles> {
+        self.titles.insert(language, titles)
+    }
+
+    fn row(&self, kind: TextKind, id: u32, language: Option<Language>) -> Option<Cow<'_, str>> {
+        let rows = self.rows.get(&(kind, id))?;
+        search(rows, language).ok().map(|found| Cow::Borrowed(&*rows[found].1))
+    }
+}
+
+fn search(rows: &[Row], language: Option<Language>) -> Result<usize, usize> {
+    rows.binary_search_by_key(&language, |row| row.0)
+}
+
+impl TextSource for Catalogue {
+    fn translation(&self, kind: TextKind, id: u32, language: Language) -> Option<Cow<'_, str>> {
+        self.row(kind, id, Some(language))
+    }
+
+    fn original(&self, kind: TextKind, id: u32) -> Option<Cow<'_, str>> {
+        self.row(kind, id, None)
+    }
+
+    fn titles(&self, language: Language) -> Option<&Titles> {
+        self.titles.get(&language)
+    }
+}
+
+impl fmt::Debug for Catalogue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("Catalogue");
+        debug.field("ids", &self.rows.len()).field("titles", &self.titles.keys()).finish()
+    }
+}
