@@ -15,6 +15,10 @@ impl Schedule {
         BlowfishLE::new_from_slice(key).ok().map(Self).map(Box::new)
     }
 
+    pub(super) fn implementation(_: CipherPath) -> &'static str {
+        "blowfish-crate"
+    }
+
     pub(super) fn encrypt(&self, blocks: &mut [u8], _: Upcoming) {
         self.0.encrypt_blocks(Array::slice_as_chunks_mut(blocks).0);
     }

@@ -1,10 +1,16 @@
 //! The one seam between the link and Blowfish.
 
+#[cfg(feature = "fast-cipher")]
+mod kernel;
+#[cfg(not(feature = "fast-cipher"))]
 mod library;
 
 use alloc::boxed::Box;
 use core::fmt;
 
+#[cfg(feature = "fast-cipher")]
+use kernel::Schedule;
+#[cfg(not(feature = "fast-cipher"))]
 use library::Schedule;
 
 /// Blowfish works on blocks of this many bytes.
@@ -20,6 +26,15 @@ pub enum CipherPath {
     Fastest,
     /// Never AVX-512. For tests and benchmarks.
     Portable,
+}
+
+impl CipherPath {
+    /// Names the code that this choice runs in this build on this processor: `blowfish-crate`,
+    /// `portable` or `avx512-vbmi`.
+    #[must_use]
+    pub fn implementation(self) -> &'static str {
+        Schedule::implementation(self)
+    }
 }
 
 /// A key that Blowfish cannot take.
@@ -41,9 +56,7 @@ impl Cipher {
     /// # Errors
     /// The key has another length.
     pub fn new(key: &[u8], path: CipherPath) -> Result<Self, InvalidKeyLength> {
-        Schedule::new(key, path)
-            .map(Self)
-            .ok_or(InvalidKeyLength(key.len()))
+        Schedule::new(key, path).map(Self).ok_or(InvalidKeyLength(key.len()))
     }
 
     /// Encrypts each whole block of 8 bytes in place, and leaves any bytes after the last.
