@@ -44,6 +44,7 @@ pub struct InvalidKeyLength(usize);
 
 /// Where a key lies that will be used soon, so that its tables can be fetched meanwhile.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "fast-cipher"), allow(dead_code, reason = "only the kernel prefetches"))]
 pub(crate) struct Upcoming(usize);
 
 /// Blowfish in ECB mode over little-endian words, as the link uses it.
