@@ -267,7 +267,7 @@ struct Server {
 
 impl Server {
     fn play(&mut self, turn: &Turn, mut write: impl FnMut(ConnectionId, &[u8])) {
-        self.now = self.now + TURN_INTERVAL;
+        self.now += TURN_INTERVAL;
         for (id, bytes) in &turn.reads {
             self.hub.handle_input(*id, self.now, bytes);
             while let Some((id, event)) = self.hub.poll_event() {
