@@ -1,6 +1,22 @@
 //! The specification and the rulings, one rule to a test, on real machines joined by a simulated
 //! network. They are one binary so that they link once.
 
+mod script;
+#[path = "../support/seeded.rs"]
+mod seeded;
 mod sim;
 
+mod bucket;
+mod fallback;
+mod hub;
+mod language;
+mod link;
+mod negotiation;
+mod negotiation_properties;
+mod output;
+mod pacing;
+mod relay;
+mod texts;
+mod values;
 mod vectors;
+mod wire;

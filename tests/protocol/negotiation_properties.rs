@@ -1,0 +1,132 @@
+//! §4 for any two sets of capabilities.
+
+use std::collections::BTreeMap;
+use std::iter;
+use std::sync::Arc;
+
+use archext::server::{self, Grant, Output};
+use archext::wire::{Message, Packet};
+use archext::{client, Capabilities, Role, Time};
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::script::{negotiated_with, Ack, ACK};
+use crate::sim::{server_config, Sim};
+
+type Versions = BTreeMap<&'static str, u32>;
+
+const NAMES: &[&str] =
+    &["addon-msg", "language", "client-tables", "addon-data", "saved-vars", "Language"];
+
+fn versions() -> impl Strategy<Value = Versions> {
+    btree_map(select(NAMES), prop_oneof![4 => 1..4u32, 1 => 1..=u32::MAX], 0..8)
+}
+
+/// Entries that nobody here knows, or that are malformed.
+fn noise() -> impl Strategy<Value = Vec<String>> {
+    let malformed = (select(NAMES), r"|/|/0|/-1|/\+2|/1\.0|/ 1| /1|/1/1|/x|\x00/1")
+        .prop_map(|(name, tail)| [name, &tail].concat());
+    vec(prop_oneof![malformed, "x-[a-z]{1,6}/[0-9]", "[^;/]{0,8}"], 0..6)
+}
+
+fn entries(versions: &Versions) -> Vec<String> {
+    versions.iter().map(|(name, version)| format!("{name}/{version}")).collect()
+}
+
+fn list(versions: &Versions) -> String {
+    entries(versions).join(";")
+}
+
+/// A list, and the same with noise among its entries, in any order.
+fn noisy() -> impl Strategy<Value = (String, String)> {
+    (versions(), noise()).prop_flat_map(|(versions, noise)| {
+        let shuffled = Just([entries(&versions), noise].concat()).prop_shuffle();
+        (Just(list(&versions)), shuffled.prop_map(|entries| entries.join(" ; ")))
+    })
+}
+
+fn server(offered: &Versions) -> server::Session {
+    let mut config = server_config();
+    config.capabilities = list(offered).as_str().into();
+    server::Session::new(Arc::new(config), Role::World)
+}
+
+fn client(asked: &Versions) -> client::Config {
+    let mut config = client::Config::default();
+    config.capabilities = list(asked).as_str().into();
+    config
+}
+
+fn answer(
+    session: &mut server::Session,
+    (version_major, version_minor): (u16, u16),
+    asked: &str,
+    language: &[u8],
+) -> Vec<Packet> {
+    let hello = Message::Hello {
+        version_major,
+        version_minor,
+        software: b"",
+        capabilities: asked.as_bytes(),
+        language,
+    };
+    session.handle_packet(Time::ZERO, hello.to_packet());
+    let reply =
+        |output| if let Output::Reply(reply) = output { Some(reply.into_packet()) } else { None };
+    iter::from_fn(|| session.poll_output()).filter_map(reply).collect()
+}
+
+proptest! {
+    #![proptest_config(crate::seeded::config("negotiation", 128))]
+
+    #[test]
+    fn both_sides_agree_on_the_intersection_at_the_highest_common_version(asked in versions(), offered in versions()) {
+        let common: Vec<_> = asked.iter().filter_map(|(name, version)| Some((*name, *version.min(offered.get(name)?)))).collect();
+
+        let mut sim = Sim::with(|config| config.capabilities = list(&offered).as_str().into());
+        let id = sim.connect(Role::World, client(&asked));
+        let Some(server::Event::Negotiated(granted)) = sim.server_events(id).pop() else { panic!("no agreement") };
+
+        prop_assert_eq!(&granted.capabilities.iter().collect::<Vec<_>>(), &common);
+        prop_assert_eq!(&sim.client(id).agreement().unwrap().capabilities, &granted.capabilities);
+        let has = |wanted| common.iter().any(|(name, _)| *name == wanted);
+        prop_assert_eq!((granted.grant.addon_messages(), granted.grant.language()), (has("addon-msg"), has("language")));
+    }
+
+    #[test]
+    fn another_major_version_grants_nothing(both in versions(), major in prop_oneof![Just(0), 2..=u16::MAX], minor: u16) {
+        let mut session = server(&both);
+        let ack = answer(&mut session, (major, minor), &list(&both), b"de");
+        let empty = matches!(Message::decode(&ack[0]), Ok(Message::HelloAck { capabilities: b"", language: b"", .. }));
+        prop_assert!(empty);
+        prop_assert_eq!(session.grant(), Grant::NONE);
+
+        let session = negotiated_with(client(&both), Ack { major, capabilities: &list(&both), ..ACK });
+        prop_assert_eq!(&session.agreement().unwrap().capabilities, &Capabilities::NONE);
+    }
+
+    #[test]
+    fn the_minor_version_changes_nothing(asked in versions(), offered in versions(), minor: u16) {
+        let ack = |minor| answer(&mut server(&offered), (1, minor), &list(&asked), b"");
+        prop_assert_eq!(ack(minor), ack(2));
+    }
+
+    #[test]
+    fn unknown_or_malformed_entries_change_nothing((clean, noisy) in noisy(), own in versions()) {
+        let ack = |asked| answer(&mut server(&own), (1, 2), asked, b"");
+        prop_assert_eq!(ack(&noisy), ack(&clean));
+
+        let kept = |capabilities| negotiated_with(client(&own), Ack { capabilities, ..ACK }).agreement().cloned();
+        prop_assert_eq!(kept(&noisy), kept(&clean));
+    }
+
+    #[test]
+    fn a_second_hello_changes_nothing(first in versions(), second in versions(), offered in versions(), majors in (0..3u16, 0..3u16)) {
+        let mut session = server(&offered);
+        prop_assert_eq!(answer(&mut session, (majors.0, 2), &list(&first), b"en").len(), 1);
+        let before = (session.grant(), session.language());
+        prop_assert_eq!(answer(&mut session, (majors.1, 2), &list(&second), b"de"), []);
+        prop_assert_eq!((session.grant(), session.language()), before);
+    }
+}

@@ -1,0 +1,251 @@
+//! Waiting output: its three budgets, on a whole connection and on its halves.
+
+use std::sync::Arc;
+
+use archext::client::To;
+use archext::link::{self, Link, SendError};
+use archext::server::{
+    Connection, Delivery, DeliveryError, Event, HubError, Output, Reader, Writer,
+};
+use archext::wire::{Message, Packet};
+use archext::{Channel, Limits, Role, Time};
+
+use crate::script::ALL;
+use crate::sim::{addon_send, drain, events, game_packet, hello, key, p, server_config, Sim};
+
+/// RESULT takes 30 bytes, so the fourth exceeds this.
+const REPLY_BUDGET: usize = 90;
+
+fn news(payload: &[u8]) -> Delivery {
+    Delivery::from_server(Limits::default(), p("AC.News"), Channel::Say, None, payload).unwrap()
+}
+
+fn refused() -> Packet {
+    Message::SetLanguage { request_id: 1, language: b"" }.to_packet()
+}
+
+fn wire(client: &mut Link, packets: impl IntoIterator<Item = Packet>) -> Vec<u8> {
+    packets.into_iter().for_each(|packet| client.send(packet).unwrap());
+    drain(|out| client.poll_transmit(out))
+}
+
+fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
+    client.handle_input(Time::ZERO, bytes);
+    let name = |event| match event {
+        link::Event::Packet(packet) => {
+            Message::decode(&packet).map_or("game", |message| message.name())
+        }
+        _ => "handshake",
+    };
+    events(|| client.poll_event()).0.into_iter().map(name).collect()
+}
+
+/// An open connection with small budgets, and its client, which has sent `first`.
+fn open(first: Option<Message<'_>>) -> (Connection, Link) {
+    let mut config = server_config();
+    (config.link.reply_budget, config.link.delivery_budget, config.link.max_paused_input) =
+        (REPLY_BUDGET, 0, 100);
+    let mut client = Link::client(&config.link, key(1), Time::ZERO);
+    let connection = Connection::new(Arc::new(config), Role::World, key(2), Time::ZERO);
+    let mut connection = *connection.split().unwrap_err();
+    for first in [None, None, first] {
+        connection
+            .handle_input(Time::ZERO, &wire(&mut client, first.map(|first| first.to_packet())));
+        events(|| connection.poll_event());
+        received(&mut client, &drain(|out| connection.poll_transmit(out)));
+    }
+    (connection, client)
+}
+
+/// Does what a reading task does, and gives the events.
+fn read(reader: &mut Reader, writer: &mut Writer) -> Vec<Event> {
+    let mut seen = Vec::new();
+    while let Some(output) = reader.poll_output().unwrap() {
+        match output {
+            Output::Reply(reply) => writer.send_reply(reply),
+            Output::Event(event) => seen.push(event),
+        }
+    }
+    seen
+}
+
+#[test]
+fn game_packets_pass_untouched_and_in_order_with_extension_events() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    let mut odd = Packet::new(0xFF, b"\x6B\xD6").as_bytes().to_vec();
+    odd[6..19].fill(0x55);
+    let odd = Packet::from_bytes(odd).unwrap();
+
+    sim.connection(alix).send_game_packet(odd.clone()).unwrap();
+    sim.hub.send_game_packet(alix, odd.clone()).unwrap();
+    sim.hub.deliver(alix, &news(b"")).unwrap();
+    sim.hub.send_game_packet(alix, odd.clone()).unwrap();
+    sim.settle();
+
+    assert!(matches!(&sim.server_events(alix)[..], [Event::GamePacket(got)] if *got == odd));
+    let seen = sim.events(alix);
+    let game = archext::client::Event::GamePacket(odd);
+    assert!(
+        matches!(&seen[..], [first, archext::client::Event::Message(_), last] if *first == game && *last == game)
+    );
+}
+
+#[test]
+fn a_hosts_reaction_to_one_packet_applies_to_the_next_of_the_same_read() {
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
+    let packets = [game_packet(b"enter"), addon_send("Demo", 2, b"", b"").to_packet()];
+    connection.handle_input(Time::ZERO, &wire(&mut client, packets));
+    assert!(matches!(connection.poll_event(), Ok(Some(Event::GamePacket(_)))));
+    connection.session_mut().enter_world();
+    assert!(matches!(connection.poll_event(), Ok(Some(Event::Relay(_)))));
+}
+
+#[test]
+fn a_slow_reader_loses_deliveries_past_256_kib_and_the_others_lose_nothing() {
+    let mut sim = Sim::new();
+    let [alix, slow] = ["Alix", "Slow"].map(|name| sim.player(name));
+    sim.set_reads(slow, false);
+    for _ in 0..900 {
+        sim.send(alix, To::Say, &[0; 255]);
+        sim.wait(110);
+    }
+    sim.set_reads(slow, true);
+    let admitted = (256 << 10) / 305 + 1;
+    assert_eq!([alix, slow].map(|id| sim.messages(id).len()), [900, admitted]);
+    let count = |event| if let Event::DeliveriesDropped(count) = event { count } else { 0 };
+    assert_eq!(sim.server_events(slow).into_iter().map(count).sum::<u64>(), 900 - admitted as u64);
+
+    sim.send(alix, To::Say, b"again");
+    assert_eq!(sim.payloads(slow), [b"again"]);
+}
+
+#[test]
+fn game_packets_past_1_mib_are_the_callers_error_and_starve_nothing_else() {
+    let mut sim = Sim::new();
+    let alix = sim.raw_player("Alix");
+    sim.set_reads(alix, false);
+    let kib = game_packet(&[0; 1004]);
+    assert_eq!(
+        (0..2000).take_while(|_| sim.hub.send_game_packet(alix, kib.clone()).is_ok()).count(),
+        1025
+    );
+    assert_eq!(sim.hub.send_game_packet(alix, kib.clone()), Err(HubError::Send(SendError::Full)));
+    sim.hub.deliver(alix, &news(b"")).unwrap();
+    sim.send_raw(alix, refused());
+    sim.set_reads(alix, true);
+    assert_eq!(sim.packets(alix).len(), 1025 + 2);
+    assert_eq!(sim.hub.send_game_packet(alix, kib), Ok(()));
+}
+
+#[test]
+fn the_default_budget_for_replies_is_256_kib() {
+    let mut sim = Sim::new();
+    let alix = sim.raw_player("Alix");
+    sim.set_reads(alix, false);
+    let answered = (0..9000).take_while(|_| {
+        sim.send_raw(alix, refused());
+        sim.hub.wants_input(alix)
+    });
+    assert_eq!(answered.count(), (256 << 10) / 30);
+    (0..10).for_each(|_| sim.send_raw(alix, refused()));
+    sim.set_reads(alix, true);
+    assert_eq!(sim.packets(alix).len(), (256 << 10) / 30 + 11);
+}
+
+#[test]
+fn unread_replies_pause_parsing_until_they_are_drained() {
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
+    connection.handle_input(Time::ZERO, &wire(&mut client, vec![refused(); 10]));
+    for (answered, wants_input) in [(4, false), (4, false), (2, true)] {
+        events(|| connection.poll_event());
+        let replies = drain(|out| connection.poll_transmit(out));
+        assert_eq!(received(&mut client, &replies).len(), answered);
+        assert_eq!(
+            connection.wants_input(),
+            wants_input,
+            "not while whole frames wait to be parsed"
+        );
+    }
+}
+
+#[test]
+fn a_host_that_reads_on_regardless_cannot_be_filled_up() {
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
+    // A frame has 42 bytes. Four are answered, and then 100 bytes may wait.
+    for _ in 0..20 {
+        connection.handle_input(Time::ZERO, &wire(&mut client, [refused()]));
+        assert_eq!(events(|| connection.poll_event()).1, None);
+    }
+    let mut replies = drain(|out| connection.poll_transmit(out));
+    assert_eq!(events(|| connection.poll_event()).1, Some(link::Error::NotReading));
+    replies.extend(drain(|out| connection.poll_transmit(out)));
+    assert_eq!(received(&mut client, &replies).len(), 4 + 3);
+    assert_eq!(connection.deliver(&news(b"")), Err(DeliveryError::NotGranted));
+}
+
+#[test]
+fn drops_are_counted_and_reported_once() {
+    let (mut connection, _) = open(Some(hello(ALL, "")));
+    connection.deliver(&news(b"")).unwrap();
+    for (totals, reported) in [(1..3, 2), (3..4, 1)] {
+        totals.for_each(|total| {
+            assert_eq!(connection.deliver(&news(b"")), Err(DeliveryError::Dropped { total }))
+        });
+        assert!(
+            matches!(events(|| connection.poll_event()).0[..], [Event::DeliveriesDropped(count)] if count == reported)
+        );
+    }
+}
+
+#[test]
+fn what_a_call_on_the_session_leaves_is_output_at_once() {
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
+    connection.session_mut().authenticate(Some(p("de")));
+    assert!(!connection.has_output());
+    connection.session_mut().enter_world();
+    connection.session_mut().enter_world();
+    assert!(connection.has_output());
+    assert_eq!(
+        received(&mut client, &drain(|out| connection.poll_transmit(out))),
+        ["LANGUAGE_ACK"]
+    );
+}
+
+#[test]
+fn a_writer_delivers_nothing_ahead_of_hello_ack() {
+    let (connection, mut client) = open(None);
+    let (mut reader, mut writer) = connection.split().unwrap();
+    reader.handle_input(Time::ZERO, &wire(&mut client, [hello(ALL, "").to_packet()]));
+    let Ok(Some(Output::Reply(ack))) = reader.poll_output() else {
+        panic!("the reply comes before the grant")
+    };
+    assert_eq!(writer.deliver(&news(b"")), Err(DeliveryError::NotGranted));
+    assert_eq!(writer.send_game_packet(refused()), Err(SendError::ReservedType(0xAC)));
+    assert!(!writer.has_output());
+
+    writer.send_reply(ack);
+    writer.deliver(&news(b"")).unwrap();
+    writer.send_game_packet(game_packet(b"")).unwrap();
+    assert!(writer.has_output());
+    assert_eq!(
+        received(&mut client, &drain(|out| writer.poll_transmit(out))),
+        ["HELLO_ACK", "ADDON_RECV", "game"]
+    );
+    assert!(matches!(read(&mut reader, &mut writer)[..], [Event::Negotiated(_)]));
+    assert!(reader.session().grant().addon_messages());
+}
+
+#[test]
+fn a_reader_pauses_on_its_writers_backlog_and_draining_lets_it_go_on() {
+    let (connection, mut client) = open(Some(hello(ALL, "")));
+    let (mut reader, mut writer) = connection.split().unwrap();
+    reader.handle_input(Time::ZERO, &wire(&mut client, vec![refused(); 6]));
+    for (answered, wants_input) in [(4, false), (2, true)] {
+        read(&mut reader, &mut writer);
+        assert_eq!(reader.wants_input(), wants_input);
+        assert_eq!(received(&mut client, &drain(|out| writer.poll_transmit(out))).len(), answered);
+    }
+    reader.handle_eof();
+    assert_eq!(reader.poll_output().err(), Some(link::Error::Closed));
+}

@@ -1,0 +1,355 @@
+//! The client's queue: how fast messages leave it, in what order, and how each is accounted for.
+
+use archext::client::{self, Cause, Event, Request, SendError, Session, To};
+use archext::wire::Message;
+use archext::{link, Rate, ResultCode, Role, TextKind, Time, WriteBuffer};
+
+use crate::script::{
+    failures, happened, negotiated, negotiated_with, receive, sent, waiting, Ack, ACK,
+};
+use crate::sim::{events, game_packet, ms, p, Sim};
+
+fn queue(session: &mut Session, prefix: &str, count: usize) {
+    (0..count)
+        .for_each(|number| _ = session.send_message(p(prefix), To::Say, &[number as u8]).unwrap());
+}
+
+fn try_send(session: &mut Session) -> Result<u32, SendError> {
+    session.send_message(p("Demo"), To::Say, b"").map(|id| id.get())
+}
+
+fn failed(id: u32, prefix: &str, cause: Cause) -> (u32, Option<Request>, Cause) {
+    (id, Some(Request::Message(p(prefix))), cause)
+}
+
+fn refuse(
+    session: &mut Session,
+    request_id: u32,
+    code: ResultCode,
+) -> Vec<(u32, Option<Request>, Cause)> {
+    failures(receive(session, Time::ZERO, Message::Result { request_id, result: code.0 }))
+}
+
+fn numbered(count: usize) -> Vec<[u8; 1]> {
+    (0..count).map(|number| [number as u8]).collect()
+}
+
+#[test]
+fn with_the_default_limits_15_leave_at_once_and_then_99_in_10_seconds() {
+    let mut session = negotiated(ACK);
+    queue(&mut session, "Demo", 200);
+    assert_eq!(sent(&mut session, Time::ZERO).len(), 15);
+    assert_eq!(session.poll_timeout(), Some(Time::from_secs_f64(0.101_010_102)));
+    assert_eq!((1..=1000).map(|tick| sent(&mut session, ms(tick * 10)).len()).sum::<usize>(), 99);
+    assert_eq!((session.sent_messages(), session.pending_messages()), (114, 86));
+}
+
+#[test]
+fn a_stall_of_500_ms_at_any_moment_loses_nothing() {
+    for stall_at in [0, 1, 101, 450, 2020, 17_900] {
+        let mut sim = Sim::new();
+        let alix = sim.player("Alix");
+        sim.set_stalled(alix, stall_at == 0);
+        queue(sim.client(alix), "Demo", 200);
+        sim.wait(stall_at);
+        sim.set_stalled(alix, true);
+        sim.wait(500);
+        sim.set_stalled(alix, false);
+        sim.wait(20_000);
+        assert_eq!(sim.payloads(alix), numbered(200), "stalled at {stall_at} ms");
+    }
+}
+
+#[test]
+fn a_burst_too_small_to_absorb_the_jitter_is_made_up_for_by_a_slower_pace() {
+    for (burst, per_second, at_once, in_10_seconds) in
+        [(1, 10, 1, 16), (5, 10, 1, 82), (6, 10, 1, 99), (4, 3, 2, 29)]
+    {
+        let mut sim = Sim::with(|config| config.limits.rate = Rate { burst, per_second });
+        let alix = sim.player("Alix");
+        queue(sim.client(alix), "Demo", 200);
+        sim.set_stalled(alix, true);
+        assert_eq!(sim.client(alix).sent_messages(), at_once);
+        sim.wait(500);
+        sim.set_stalled(alix, false);
+        sim.wait(9510);
+        assert_eq!(sim.payloads(alix), numbered(at_once as usize + in_10_seconds));
+    }
+}
+
+#[test]
+fn a_stalled_socket_holds_back_the_queue_and_earns_no_more_than_one_burst() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    let (connection, mut out) = (sim.connection(alix), WriteBuffer::new());
+    queue(connection.session_mut(), "Demo", 100);
+    assert!(connection.poll_transmit(Time::ZERO, &mut out));
+    let one_message = out.len();
+    connection.handle_timeout(ms(60_000));
+    assert!(connection.poll_transmit(ms(60_000), &mut out));
+    assert_eq!(
+        (out.len(), connection.poll_timeout(), connection.session().pending_messages()),
+        (one_message, None, 100)
+    );
+
+    while connection.poll_transmit(ms(60_000), &mut out) {
+        out.clear();
+    }
+    assert_eq!(connection.session().sent_messages(), 15);
+}
+
+#[test]
+fn a_message_that_is_ready_leaves_no_deadline_in_the_past() {
+    let mut session = negotiated(ACK);
+    queue(&mut session, "Demo", 16);
+    assert_eq!(session.poll_timeout(), None);
+    sent(&mut session, Time::ZERO);
+    session.handle_timeout(session.poll_timeout().unwrap());
+    assert_eq!(session.poll_timeout(), None);
+    assert_eq!(sent(&mut session, Time::ZERO).len(), 1, "the clock may step back meanwhile");
+    assert_eq!(session.poll_timeout(), None);
+}
+
+#[test]
+fn a_full_queue_refuses_and_the_refused_message_can_be_sent_later() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    queue(sim.client(alix), "Demo", 256);
+    assert_eq!(try_send(sim.client(alix)), Err(SendError::QueueFull));
+    sim.settle();
+    assert_eq!(try_send(sim.client(alix)), Ok(257));
+    sim.wait(30_000);
+    let payloads = sim.payloads(alix);
+    assert_eq!(payloads[..256], numbered(256));
+    assert_eq!(payloads[256..], [b""]);
+}
+
+#[test]
+fn prefixes_take_turns_so_urgent_data_does_not_wait_behind_bulk() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    queue(sim.client(alix), "A", 200);
+    sim.settle();
+    sim.messages(alix);
+    queue(sim.client(alix), "B", 2);
+    sim.wait(510);
+    let order: Vec<_> =
+        sim.messages(alix).iter().map(|got| format!("{}{}", got.prefix, got.payload[0])).collect();
+    assert_eq!(order, ["A15", "B0", "A16", "B1", "A17"]);
+}
+
+#[test]
+fn a_message_sent_before_entry_arrives_after_it() {
+    let mut sim = Sim::new();
+    let alix = sim.connect(Role::World, client::Config::default());
+    sim.events(alix);
+    sim.send(alix, To::Say, b"hello");
+    sim.wait(60_000);
+    assert_eq!(sim.client(alix).pending_messages(), 1);
+    sim.enter(alix, "Alix");
+    assert_eq!(sim.payloads(alix), [b"hello"]);
+}
+
+#[test]
+fn entry_may_come_before_hello_ack_but_holds_for_one_connection_only() {
+    let mut session = waiting(client::Config::default());
+    session.enter_world();
+    for expected in [1, 0] {
+        session.handle_packet(Time::ZERO, ACK.to_packet());
+        queue(&mut session, "Demo", 1);
+        assert_eq!(sent(&mut session, Time::ZERO).len(), expected);
+        session.handle_connect(Role::World);
+        sent(&mut session, Time::ZERO);
+    }
+}
+
+#[test]
+fn leaving_fails_what_is_queued_so_that_no_other_character_sends_it() {
+    let mut session = negotiated(ACK);
+    queue(&mut session, "A", 16);
+    sent(&mut session, Time::ZERO);
+    queue(&mut session, "B", 1);
+    queue(&mut session, "A", 1);
+    session.leave_world();
+    let expected =
+        [(16, "A"), (17, "B"), (18, "A")].map(|(id, prefix)| failed(id, prefix, Cause::LeftWorld));
+    assert_eq!(failures(happened(&mut session)), expected);
+
+    queue(&mut session, "C", 1);
+    assert_eq!((session.poll_timeout(), sent(&mut session, ms(5000)).len()), (None, 0));
+    session.enter_world();
+    assert_eq!(sent(&mut session, ms(5000)).len(), 1);
+}
+
+#[test]
+fn at_disconnection_whatever_is_not_written_or_not_answered_fails_before_the_error() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    sim.set_stalled(alix, true);
+    sim.client(alix).request_texts(TextKind::NpcName, &[1]).unwrap();
+    sim.send(alix, To::Say, b"written");
+    let (connection, mut out) = (sim.connection(alix), WriteBuffer::new());
+    queue(connection.session_mut(), "Demo", 2);
+    connection.session_mut().request_texts(TextKind::ItemName, &[1]).unwrap();
+    connection.poll_transmit(Time::ZERO, &mut out);
+    out.advance(3);
+
+    connection.handle_eof();
+    assert_eq!(connection.send_game_packet(game_packet(b"")), Err(link::SendError::NotOpen));
+    assert!(!connection.poll_transmit(Time::ZERO, &mut WriteBuffer::new()));
+    let (seen, error) = events(|| connection.poll_event());
+    let texts = |id, kind| (id, Some(Request::Texts(kind)), Cause::Disconnected);
+    let message = |id| failed(id, "Demo", Cause::Disconnected);
+    assert_eq!(
+        failures(seen),
+        [message(3), message(4), texts(1, TextKind::NpcName), texts(5, TextKind::ItemName)]
+    );
+    assert_eq!([error, connection.poll_event().err()], [Some(link::Error::Closed); 2]);
+    assert_eq!(
+        (connection.session().mode(), connection.session().agreement()),
+        (client::Mode::Offline, None)
+    );
+}
+
+#[test]
+fn a_connection_that_has_failed_writes_nothing_more() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    let connection = sim.connection(alix);
+    connection.send_game_packet(game_packet(b"")).unwrap();
+    connection.handle_input(Time::ZERO, &[0]);
+    assert_eq!(connection.poll_event(), Err(link::Error::UnknownGuard(0)));
+    assert!(!connection.poll_transmit(Time::ZERO, &mut WriteBuffer::new()));
+}
+
+#[test]
+fn request_ids_and_failures_carry_over_to_the_next_connection() {
+    let mut sim = Sim::new();
+    let first = sim.player("Alix");
+    assert_eq!(sim.client(first).last_message_id(), None);
+    queue(sim.client(first), "Demo", 1);
+    let second = sim.reconnect(first, Role::World);
+    let mut seen = sim.events(second);
+    assert!(matches!(seen.split_off(1)[..], [Event::Connected, Event::Negotiated(_)]));
+    assert_eq!(failures(seen), [failed(1, "Demo", Cause::Disconnected)]);
+    assert_eq!(sim.client(second).request_texts(TextKind::NpcName, &[1]).unwrap().to_string(), "2");
+    assert_eq!(sim.client(second).last_message_id().map(|id| id.get()), Some(1));
+}
+
+#[test]
+fn the_client_refuses_at_once_what_the_server_would_refuse_or_ignore() {
+    let mut session = negotiated(Ack { max_payload: 10, ..ACK });
+    assert_eq!(session.send_message(p("AC.x"), To::Say, b""), Err(SendError::ReservedPrefix));
+    assert_eq!(session.send_message(p("Demo"), To::Say, &[0; 11]), Err(SendError::TooLong));
+    assert_eq!(try_send(&mut session), Ok(1), "a refusal uses no id");
+
+    let mut session = negotiated(Ack { max_payload: u16::MAX, ..ACK });
+    assert_eq!(session.send_message(p("Demo"), To::Say, &[0; 65_479]), Err(SendError::TooLong));
+    assert!(session.send_message(p("Demo"), To::Say, &[0; 65_478]).is_ok());
+
+    assert_eq!(
+        negotiated(Ack { capabilities: "language/1", ..ACK }).can_send_messages(),
+        Err(SendError::NotGranted)
+    );
+    let mut sim = Sim::new();
+    let login = sim.connect(Role::Login, client::Config::default());
+    assert_eq!(try_send(sim.client(login)), Err(SendError::LoginConnection));
+}
+
+#[test]
+fn reserved_channels_go_to_the_server() {
+    let mut session = negotiated(ACK);
+    for (to, channel, target) in
+        [(To::Raid, 5, &b""[..]), (To::Named(p("Trade")), 6, b"Trade"), (To::Server, 7, b"")]
+    {
+        let request_id = session.send_message(p("P"), to, b"").unwrap().get();
+        let expected =
+            Message::AddonSend { request_id, prefix: b"P", channel, target, payload: b"" };
+        assert_eq!(sent(&mut session, Time::ZERO), [expected.to_packet()]);
+    }
+}
+
+#[test]
+fn a_burst_of_0_refuses_every_send() {
+    for per_second in [0, 10] {
+        let mut session = negotiated(Ack { burst: 0, per_second, ..ACK });
+        assert_eq!(
+            (try_send(&mut session), session.poll_timeout()),
+            (Err(SendError::RateExhausted), None)
+        );
+    }
+}
+
+#[test]
+fn a_rate_of_0_refuses_sends_once_the_burst_is_spoken_for() {
+    let mut session = negotiated(Ack { burst: 3, per_second: 0, ..ACK });
+    queue(&mut session, "Demo", 2);
+    session.poll_packet(Time::ZERO);
+    assert_eq!([(); 2].map(|()| try_send(&mut session)), [Ok(3), Err(SendError::RateExhausted)]);
+    assert_eq!((sent(&mut session, ms(1)).len(), session.poll_timeout()), (2, None));
+    assert_eq!(try_send(&mut session), Err(SendError::RateExhausted));
+}
+
+#[test]
+fn throttled_empties_the_clients_own_bucket_and_nothing_is_sent_again() {
+    for (request_id, code, then_sent) in [
+        (1, ResultCode::THROTTLED, 0),
+        (0, ResultCode::THROTTLED, 0),
+        (1, ResultCode::TARGET_OFFLINE, 3),
+    ] {
+        let mut session = negotiated(ACK);
+        queue(&mut session, "Demo", 1);
+        sent(&mut session, Time::ZERO);
+        queue(&mut session, "Demo", 3);
+        assert_eq!(refuse(&mut session, request_id, code).len(), 1);
+        assert_eq!(sent(&mut session, Time::ZERO).len(), then_sent);
+        assert_eq!(sent(&mut session, ms(5000)).len(), 3 - then_sent);
+    }
+}
+
+#[test]
+fn throttled_at_a_rate_of_0_fails_what_can_no_longer_leave() {
+    let mut session = negotiated(Ack { per_second: 0, ..ACK });
+    queue(&mut session, "Demo", 2);
+    session.poll_packet(Time::ZERO);
+    let expected = [
+        failed(1, "Demo", Cause::Refused(ResultCode::THROTTLED)),
+        failed(2, "Demo", Cause::RateExhausted),
+    ];
+    assert_eq!(refuse(&mut session, 1, ResultCode::THROTTLED), expected);
+}
+
+#[test]
+fn a_result_proves_that_its_own_message_was_written() {
+    for (refused, lost) in [(2, vec![]), (1, vec![failed(2, "Demo", Cause::Disconnected)])] {
+        let mut session = negotiated(ACK);
+        queue(&mut session, "Demo", 2);
+        (0..2).for_each(|_| _ = session.poll_packet(Time::ZERO));
+        refuse(&mut session, refused, ResultCode::NOT_ALLOWED);
+        session.handle_disconnect();
+        assert_eq!(failures(happened(&mut session)), lost);
+    }
+}
+
+#[test]
+fn a_result_names_what_it_refuses_among_the_last_1024_requests() {
+    let mut config = client::Config::default();
+    config.message_queue = 2000;
+    let mut session = negotiated_with(config, Ack { burst: 5000, ..ACK });
+    session.request_texts(TextKind::NpcName, &[1]).unwrap();
+    sent(&mut session, Time::ZERO);
+    for (prefix, count) in [("Old", 1), ("Edge", 1), ("Demo", 1023)] {
+        queue(&mut session, prefix, count);
+        sent(&mut session, Time::ZERO);
+    }
+    let code = ResultCode(77);
+    assert_eq!(refuse(&mut session, 2, code), [(2, None, Cause::Refused(code))]);
+    assert_eq!(refuse(&mut session, 3, code), [failed(3, "Edge", Cause::Refused(code))]);
+    let awaited = Some(Request::Texts(TextKind::NpcName));
+    assert_eq!(
+        refuse(&mut session, 1, code),
+        [(1, awaited, Cause::Refused(code))],
+        "no flood pushes out one that awaits its answer"
+    );
+    assert_eq!(session.poll_timeout(), None);
+}
