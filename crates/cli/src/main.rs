@@ -1,5 +1,7 @@
 //! The `archext` command.
 
+mod sim;
+
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -7,10 +9,14 @@ use clap::Parser;
 /// Tools for the ArchLord 0xAC extension protocol.
 #[derive(Parser)]
 #[command(name = "archext", version)]
-enum Command {}
+enum Command {
+    Sim(sim::Args),
+}
 
 fn run(command: Command) -> anyhow::Result<()> {
-    match command {}
+    match command {
+        Command::Sim(args) => sim::run(&args),
+    }
 }
 
 fn main() -> ExitCode {
