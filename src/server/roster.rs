@@ -58,7 +58,7 @@ pub struct Player<C> {
     guild: Option<u64>,
 }
 
-impl<C: Copy> Player<C> {
+impl<C: Clone> Player<C> {
     /// Its id in the roster.
     pub fn id(&self) -> PlayerId {
         self.id
@@ -67,10 +67,15 @@ impl<C: Copy> Player<C> {
     /// Its connection, if it has one.
     #[inline]
     pub fn connection(&self) -> Option<C> {
-        match self.presence {
-            Presence::Connected(connection, _) => Some(connection),
+        match &self.presence {
+            Presence::Connected(connection, _) => Some(connection.clone()),
             Presence::Bot | Presence::Lingering => None,
         }
+    }
+
+    /// The names that it ignores. The roster sets no limit on them, so a host should.
+    pub fn ignore_list(&self) -> &BTreeSet<Name> {
+        &self.ignored
     }
 }
 
