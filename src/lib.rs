@@ -7,6 +7,8 @@ extern crate alloc;
 
 pub mod client;
 mod fifo;
+#[cfg(feature = "files")]
+mod files;
 mod ignored;
 pub mod link;
 pub mod server;
@@ -15,6 +17,8 @@ mod values;
 pub mod wire;
 
 pub use bytes::Bytes;
+#[cfg(feature = "files")]
+pub use files::InvalidFile;
 pub use ignored::Ignored;
 pub use link::write_buffer::WriteBuffer;
 pub use values::{

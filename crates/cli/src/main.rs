@@ -1,5 +1,8 @@
 //! The `archext` command.
 
+mod control;
+mod inputs;
+mod serve;
 mod sim;
 
 use std::process::ExitCode;
@@ -11,11 +14,14 @@ use clap::Parser;
 #[command(name = "archext", version)]
 enum Command {
     Sim(sim::Args),
+    /// Run a sandbox server for developing clients and AddOns
+    Serve(serve::Args),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Sim(args) => sim::run(&args),
+        Command::Serve(args) => serve::run(&args),
     }
 }
 

@@ -1,0 +1,114 @@
+//! A server's languages and files, from the command line to a [`Config`].
+
+mod sheet;
+mod texts;
+mod titles;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{bail, Context, Result};
+use archext::server::Config;
+use archext::text::{Catalogue, Titles};
+use archext::{Fingerprint, Language};
+
+/// How far SAY reaches in the game.
+pub(crate) const VIEW_RADIUS: f64 = 8000.0;
+
+const SAMPLE_TEXTS: &str = include_str!("sample/texts.csv");
+const SAMPLE_TITLES: &str = include_str!("sample/npc-titles-fr.json");
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Inputs {
+    /// The server's language, for players who wish for none that is offered
+    #[arg(long, value_name = "CODE", default_value = "fr")]
+    language: Language,
+    /// The languages that the server offers, separated by `;` or `,`
+    #[arg(long, value_name = "CODES", default_value = "en;fr;de;es;pt-BR;ko;ja;zh-CN")]
+    #[arg(value_parser = parse_languages)]
+    languages: Box<[Language]>,
+    /// An export of `localized_text`, as CSV or tab-separated [default: a small sample]
+    #[arg(long, value_name = "FILE")]
+    texts: Option<PathBuf>,
+    /// A folder that holds npc-titles-<language>.json
+    #[arg(long, value_name = "DIR")]
+    #[allow(rustdoc::invalid_html_tags, reason = "this is the help text")]
+    titles: Option<PathBuf>,
+    /// A folder that holds tables.toml, whose fingerprint the server announces
+    #[arg(long, value_name = "DIR")]
+    tables: Option<PathBuf>,
+}
+
+impl Inputs {
+    /// Reads the files. `warn` gets one line for each thing that was left out.
+    pub(crate) fn load(&self, mut warn: impl FnMut(String)) -> Result<Config> {
+        let mut config = Config::default();
+        config.default_language = self.language;
+        config.languages = self.languages.to_vec();
+        config.texts = Arc::new(self.catalogue(&mut warn)?);
+        config.tables_fingerprint = self.tables.as_deref().and_then(|folder| {
+            let announce_none = |error| warn(format!("{error:#}; no fingerprint is announced"));
+            read_tables(folder).map_err(announce_none).ok()
+        });
+        Ok(config)
+    }
+
+    fn catalogue(&self, warn: &mut impl FnMut(String)) -> Result<Catalogue> {
+        let mut catalogue = match &self.texts {
+            Some(path) => read(path, |text| {
+                texts::parse(text, |warning| warn(format!("{}: {warning}", path.display())))
+            })?,
+            None => texts::parse(SAMPLE_TEXTS, &mut *warn)?,
+        };
+        match (&self.titles, &self.texts) {
+            (Some(folder), _) => titles::read_folder(folder, &mut catalogue, warn)?,
+            (None, None) => {
+                catalogue.set_titles("fr".parse()?, Titles::from_json(SAMPLE_TITLES)?);
+            }
+            (None, Some(_)) => {}
+        }
+        Ok(catalogue)
+    }
+}
+
+/// The fingerprint in a folder's `tables.toml`. An error names the file, the line and the cause.
+pub(crate) fn read_tables(folder: &Path) -> Result<Fingerprint> {
+    read(&folder.join("tables.toml"), |text| Ok(Fingerprint::from_tables_toml(text)?))
+}
+
+/// Parses a file of Unicode text, and puts its name before any error.
+fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let decode_and_parse = || {
+        let bytes = fs::read(path)?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let damage = if malformed { text.find(char::REPLACEMENT_CHARACTER) } else { None };
+        // UTF-16 with no byte order mark is well-formed UTF-8, full of NULs.
+        if let Some(offset) = damage.or_else(|| text.find('\0')) {
+            let line = line_at(&text, offset);
+            bail!("line {line}: the text is not Unicode; save the file as UTF-8");
+        }
+        parse(&text)
+    };
+    decode_and_parse().with_context(|| path.display().to_string())
+}
+
+/// The line of a byte, from 1, whether lines end in LF, CRLF or CR.
+fn line_at(text: &str, offset: usize) -> usize {
+    let before = &text[..offset];
+    1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
+}
+
+fn parse_languages(list: &str) -> Result<Box<[Language]>, String> {
+    let mut languages = Vec::new();
+    for code in list.split([';', ',']).filter(|code| !code.trim().is_empty()) {
+        let language = code.parse().map_err(|cause| format!("{code:?}: {cause}"))?;
+        if !languages.contains(&language) {
+            languages.push(language);
+        }
+    }
+    if languages.is_empty() {
+        return Err("name at least one language".into());
+    }
+    Ok(languages.into())
+}

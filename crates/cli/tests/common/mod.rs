@@ -1,0 +1,24 @@
+//! The real `archext serve` on free loopback ports, and a blocking client for it.
+
+#![allow(dead_code, unused_imports, unreachable_pub, reason = "each test file uses a part")]
+
+mod client;
+#[path = "../../src/control.rs"]
+pub mod control;
+mod scratch;
+mod server;
+
+use std::process::Command;
+use std::time::Duration;
+
+pub use client::Client;
+pub use scratch::Scratch;
+pub use server::Server;
+
+/// How long to wait for what must come. Only a test that fails waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The command under test.
+pub fn archext() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_archext"))
+}
