@@ -151,8 +151,13 @@ impl Hub {
         entry.player.inspect(|&player| self.roster.leave(player));
         entry.deadline.inspect(|&deadline| _ = self.deadlines.remove(&(deadline, id)));
         let room = self.entries.len().next_power_of_two() * 2;
-        self.due.events.shrink_to(room);
-        self.due.writing.shrink_to(room);
+        for due in [&mut self.due.events, &mut self.due.writing] {
+            // Polling drops closed connections from these, but a host need not poll both.
+            if due.len() > room {
+                due.retain(|id| self.entries.get(id.0).is_some());
+            }
+            due.shrink_to(room * 2);
+        }
         self.recipients.shrink_to(room);
     }
 

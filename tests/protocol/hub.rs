@@ -109,6 +109,18 @@ fn only_connections_with_new_output_are_writable_each_once() {
 }
 
 #[test]
+fn a_host_that_never_asks_what_is_writable_leaves_no_list_growing() {
+    let mut sim = Sim::new();
+    let stays = sim.player("Alix");
+    for _ in 0..100 {
+        let id = sim.connect_raw(Role::World);
+        sim.hub.close(id);
+    }
+    assert!(format!("{:?}", sim.hub).matches("ConnectionId").count() < 10);
+    assert_eq!(sim.hub.poll_writable(), Some(stays));
+}
+
+#[test]
 fn draining_a_paused_connection_has_the_hub_parse_on() {
     let mut sim = Sim::with(|config| config.link.reply_budget = 0);
     let id = sim.connect_raw(Role::World);

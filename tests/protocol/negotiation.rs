@@ -202,6 +202,7 @@ fn without_an_answer_in_3_seconds_the_client_is_classic_for_good() {
     let deadline = client.poll_timeout().unwrap();
     assert_eq!(deadline - ms(3000), Duration::from_nanos(1));
     client.handle_timeout(deadline);
+    assert_eq!(client.session().mode(), Mode::Classic);
     client.handle_input(deadline, &ack);
     assert_eq!(
         events(|| client.poll_event()).0,
