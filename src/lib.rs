@@ -1,5 +1,4 @@
-//! The ArchLord 0xAC extension protocol as sans-IO state machines.
-
+#![doc = include_str!("front_page.md")]
 #![no_std]
 #![cfg_attr(not(feature = "fast-cipher"), forbid(unsafe_code))]
 
@@ -26,3 +25,9 @@ pub use values::{
     InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate, ResultCode, Role, Software,
     Tables, TextKind, Time, UnknownTextKind, Version,
 };
+
+/// Has `cargo test` run the manual's samples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;
