@@ -1,7 +1,7 @@
 //! The shape of a frame: guard, size, counter, the padded and encrypted packet, closing guard.
 
 use super::cipher::BLOCK_LEN;
-use super::Error;
+use super::{Error, Step};
 use crate::wire::{packet, Cursor};
 
 /// The guard, the size and the counter.
@@ -22,6 +22,17 @@ pub enum Direction {
 }
 
 impl Direction {
+    /// Which way the frame travels that `bytes` start with, for a capture that does not say. The
+    /// first 21 bytes are enough. An encrypted frame and a handshake step tell; other packets do not.
+    pub fn of_frame(bytes: &[u8]) -> Option<Self> {
+        if bytes.starts_with(LEGACY_OPENING) {
+            return Some(Self::ToServer);
+        }
+        let guarded = |direction: &Self| bytes.first() == Some(&direction.guard());
+        let by_guard = [Self::ToServer, Self::ToClient].into_iter().find(guarded);
+        by_guard.or_else(|| Step::peek(bytes)?.direction())
+    }
+
     pub(super) fn reversed(self) -> Self {
         match self {
             Self::ToServer => Self::ToClient,

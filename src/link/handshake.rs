@@ -4,8 +4,8 @@ use alloc::vec;
 use core::fmt;
 
 use super::cipher::BLOCK_LEN;
-use super::{Cipher, CipherPath, Error};
-use crate::wire::{Cursor, Packet};
+use super::{Cipher, CipherPath, Direction, Error};
+use crate::wire::{packet, Cursor, Packet};
 
 const OPERATION_FLAG: u8 = 1;
 const BLOCK_FLAG: u8 = 2;
@@ -90,14 +90,33 @@ impl Step {
         Self::read(&mut Cursor(packet.body())).map(Some).ok_or(Error::HandshakeCutShort)
     }
 
+    /// The step of a packet that may have arrived only in part.
+    pub(super) fn peek(bytes: &[u8]) -> Option<Self> {
+        let body = packet::peek_body(bytes, Packet::HANDSHAKE)?;
+        Self::read_operation(&mut Cursor(body)).map(|(step, _)| step)
+    }
+
+    pub(super) fn direction(self) -> Option<Direction> {
+        match self {
+            Self::Request | Self::PrivateKey => Some(Direction::ToServer),
+            Self::SetAlgo | Self::PublicKey | Self::Complete => Some(Direction::ToClient),
+            Self::Unknown(_) => None,
+        }
+    }
+
     fn read<'a>(body: &mut Cursor<'a>) -> Option<(Self, &'a [u8])> {
+        let (step, flags) = Self::read_operation(body)?;
+        // An unknown operation's other fields may be anything.
+        let has_block = flags & BLOCK_FLAG != 0 && !matches!(step, Self::Unknown(_));
+        Some((step, if has_block { body.block()? } else { &[] }))
+    }
+
+    /// The step, and the packet's field flags.
+    fn read_operation(body: &mut Cursor<'_>) -> Option<(Self, u8)> {
         let flags = body.u8()?;
         let code = if flags & OPERATION_FLAG == 0 { 0 } else { body.u8()? };
-        let Some(step) = Self::KNOWN.into_iter().find(|step| step.code() == code) else {
-            // Its other fields may be anything.
-            return Some((Self::Unknown(code), &[]));
-        };
-        Some((step, if flags & BLOCK_FLAG == 0 { &[] } else { body.block()? }))
+        let known = Self::KNOWN.into_iter().find(|step| step.code() == code);
+        Some((known.unwrap_or(Self::Unknown(code)), flags))
     }
 
     pub(super) fn to_packet(self, block: &[u8]) -> Packet {

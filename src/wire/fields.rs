@@ -107,6 +107,13 @@ impl<'a> Fields<'a> {
         Ok(Self { unread, cursor })
     }
 
+    /// The numbers of the reserved fields that the packet has. Their types are unknown, so they
+    /// cannot be read.
+    pub fn reserved(&self) -> impl Iterator<Item = u32> {
+        let flags = self.unread;
+        (SCHEMA.len() as u32..u32::BITS).filter(move |number| flags >> number & 1 != 0)
+    }
+
     /// Checks that the fields that the operation has no use for are whole.
     #[inline(always)]
     pub(super) fn finish(&mut self) -> Result<(), DecodeError> {

@@ -108,6 +108,12 @@ impl Packet {
     }
 }
 
+/// What has arrived of the body, if `bytes` start a packet of this type.
+pub(crate) fn peek_body(bytes: &[u8], packet_type: u8) -> Option<&[u8]> {
+    let (header, body) = bytes.split_at_checked(HEADER_LEN)?;
+    (header[0] == OPENING && header[TYPE_OFFSET] == packet_type).then_some(body)
+}
+
 /// Makes a packet of `zeroed`, and gives the space for its body.
 pub(super) fn write_envelope(zeroed: &mut [u8], packet_type: u8) -> &mut [u8] {
     let size = u32::try_from(zeroed.len()).expect("a packet is smaller than 4 GiB");
