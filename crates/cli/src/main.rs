@@ -1,9 +1,12 @@
 //! The `archext` command.
 
 mod control;
+mod decode_command;
 mod inputs;
+mod login;
 mod serve;
 mod sim;
+mod socket;
 
 use std::process::ExitCode;
 
@@ -16,12 +19,16 @@ enum Command {
     Sim(sim::Args),
     /// Run a sandbox server for developing clients and AddOns
     Serve(serve::Args),
+    Login(login::Args),
+    Decode(decode_command::Args),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Sim(args) => sim::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Login(args) => login::run(args),
+        Command::Decode(args) => decode_command::run(args),
     }
 }
 

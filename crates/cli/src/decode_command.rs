@@ -1,0 +1,36 @@
+//! `archext decode`: its arguments, and its file.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use archext_cli::decode;
+
+/// Print a captured connection packet by packet
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What `tshark -q -z follow,tcp,raw,N` printed, or plain packets in hex [default: standard input]
+    file: Option<PathBuf>,
+    /// Show the content of AddOn messages and game packets, and not only their size
+    #[arg(long)]
+    show_payloads: bool,
+}
+
+pub(crate) fn run(Args { file, show_payloads }: Args) -> Result<()> {
+    let output = io::stdout().lock();
+    let outcome = match file.filter(|path| path.as_os_str() != "-") {
+        None => decode(io::stdin().lock(), output, show_payloads),
+        Some(path) => File::open(&path)
+            .map_err(anyhow::Error::from)
+            .and_then(|file| decode(file, output, show_payloads))
+            .with_context(|| path.display().to_string()),
+    };
+    match outcome {
+        // A reader such as `head` has seen enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,145 @@
+//! `archext login`: shakes hands with a server, and prints what it agrees to.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{anyhow, Context, Result};
+use archext::client::{Agreement, Config, Connection, Event};
+use archext::{link, Language, Role, Tables, Version};
+use serde_json::{json, Map, Value};
+
+use crate::inputs::read_tables;
+use crate::socket::Socket;
+
+/// A server cannot fill the terminal with more than these.
+const MAX_WARNINGS: usize = 10;
+
+/// Ask any ArchLord server which extensions it has
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The server's name or address
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    /// Its login or world port
+    #[arg(long, default_value_t = 11002)]
+    port: u16,
+    /// The language to wish for, such as fr or pt-BR
+    #[arg(long, value_name = "CODE")]
+    lang: Option<Language>,
+    /// A folder that holds tables.toml, whose fingerprint is compared with the server's
+    #[arg(long, value_name = "DIR")]
+    tables: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let mut config = Config::default();
+    config.language = args.lang;
+    config.tables_fingerprint = args.tables.and_then(|folder| {
+        let warn = |error| eprintln!("warning: {error:#}; there is no fingerprint to compare");
+        read_tables(&folder).map_err(warn).ok()
+    });
+    // Game packets are of no interest here, so how a server sends them is no reason to fail.
+    config.link.allow_clear_game_packets = true;
+
+    let agreement = negotiate(config, &args.host, args.port)?;
+    let report = if args.json { as_json(agreement.as_ref()) } else { as_text(agreement.as_ref()) };
+    writeln!(io::stdout(), "{report}").context("cannot write the result")
+}
+
+/// `None` for a classic server.
+fn negotiate(config: Config, host: &str, port: u16) -> Result<Option<Agreement>> {
+    let server =
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    let mut connection = Connection::new(config);
+    let mut socket = Socket::connect(&mut connection, (host, port), Role::Login, Instant::now())
+        .with_context(|| format!("cannot connect to {server}"))?;
+
+    let (mut has_shaken_hands, mut warnings) = (false, 0);
+    loop {
+        let event = socket.next_event(&mut connection, None);
+        match event.map_err(|error| explain(error, &server, has_shaken_hands))? {
+            Some(Event::Connected) => has_shaken_hands = true,
+            Some(Event::Negotiated(agreement)) => return Ok(Some(agreement)),
+            Some(Event::Classic) => return Ok(None),
+            Some(Event::Ignored(reason)) if warnings < MAX_WARNINGS => {
+                warnings += 1;
+                eprintln!("warning: ignored a packet: {reason}");
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A server that leaves after COMPLETE is not classic: no client that sends HELLO could play on it.
+fn explain(error: link::Error, server: &str, has_shaken_hands: bool) -> anyhow::Error {
+    match error {
+        _ if !has_shaken_hands => anyhow!("the handshake with {server} failed: {error}"),
+        link::Error::Closed => anyhow!(
+            "{server} completed the handshake, then closed the connection without answering \
+             HELLO; it may drop clients that send an unknown packet"
+        ),
+        _ => anyhow!("{server} completed the handshake, then broke off before HELLO_ACK: {error}"),
+    }
+}
+
+fn as_text(agreement: Option<&Agreement>) -> String {
+    let Some(agreement) = agreement else {
+        return "mode: classic (the server did not answer HELLO within 3 s)".into();
+    };
+    let Agreement { software, version, capabilities, limits, tables, .. } = agreement;
+    let or_none = |list: Vec<String>| if list.is_empty() { "none".into() } else { list.join(", ") };
+    let capabilities = capabilities.iter().map(|(name, version)| format!("{name}/{version}"));
+    let remark = match Version::CURRENT {
+        own if own.major == version.major => String::new(),
+        own => format!(" (incompatible with this client's {own})"),
+    };
+    [
+        "mode: extended".into(),
+        format!("software: {software}"),
+        format!("version: {version}{remark}"),
+        format!("capabilities: {}", or_none(capabilities.collect())),
+        format!(
+            "limits: {} bytes a message, {} messages at once, {} a second",
+            limits.max_payload, limits.rate.burst, limits.rate.per_second
+        ),
+        format!("language: {}", or_none(codes(agreement.language.as_slice()))),
+        format!("languages: {}", or_none(codes(&agreement.languages))),
+        format!("tables: {tables}"),
+    ]
+    .join("\n")
+}
+
+/// Both modes have the same keys, so that a script need not test for them.
+fn as_json(agreement: Option<&Agreement>) -> String {
+    let granted = agreement.into_iter().flat_map(|it| it.capabilities.iter());
+    let capabilities: Map<_, Value> =
+        granted.map(|(name, version)| (name.into(), version.into())).collect();
+    let object = json!({
+        "mode": if agreement.is_some() { "extended" } else { "classic" },
+        "software": agreement.map(|it| it.software.as_str()),
+        "version": agreement.map(|it| it.version.to_string()),
+        "capabilities": capabilities,
+        "limits": agreement.map(|it| json!({
+            "max_payload": it.limits.max_payload,
+            "rate_burst": it.limits.rate.burst,
+            "rate_per_sec": it.limits.rate.per_second,
+        })),
+        "language": agreement.and_then(|it| it.language.as_ref()).map(Language::as_str),
+        "languages": codes(agreement.map_or(&[], |it| &it.languages)),
+        "tables": agreement.map_or(Tables::NoneAnnounced, |it| it.tables).to_string(),
+    });
+    // JSON lets the controls from U+007F to U+009F stand, and some terminals obey them.
+    let escape = |symbol: char| match symbol.is_control() {
+        true => format!("\\u{:04x}", u32::from(symbol)),
+        false => symbol.into(),
+    };
+    object.to_string().chars().map(escape).collect()
+}
+
+fn codes(languages: &[Language]) -> Vec<String> {
+    languages.iter().map(Language::to_string).collect()
+}
