@@ -10,6 +10,7 @@ mod socket;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::Parser;
 
 /// Tools for the ArchLord 0xAC extension protocol.
@@ -32,8 +33,20 @@ fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
+/// A bad value is told in one line, like any other error. The rest keep clap's usage and hints.
+fn parse() -> anyhow::Result<Command> {
+    Command::try_parse().map_err(|error| {
+        if error.kind() != ErrorKind::ValueValidation {
+            error.exit();
+        }
+        let message = error.to_string();
+        let line = message.lines().next().unwrap_or_default();
+        anyhow::anyhow!("{}", line.trim_start_matches("error: "))
+    })
+}
+
 fn main() -> ExitCode {
-    match run(Command::parse()) {
+    match parse().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

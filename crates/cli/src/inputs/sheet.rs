@@ -1,7 +1,7 @@
 //! Delimited text as database clients and spreadsheets write it: finds the header and the
 //! separator, and gives the wanted cells of each row.
 
-use anyhow::{anyhow, bail, ensure, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::line_at;
@@ -16,6 +16,8 @@ pub(super) struct Sheet<'a, const N: usize> {
     body: usize,
     separator: u8,
     quoting: bool,
+    /// Whether a space follows each separator, as in a file typed by hand.
+    padded: bool,
     /// Where each wanted column is.
     columns: [usize; N],
     width: usize,
@@ -25,23 +27,16 @@ impl<'a, const N: usize> Sheet<'a, N> {
     /// Finds the first line that names all these columns.
     pub(super) fn new(text: &'a str, names: [&str; N]) -> Result<Self> {
         let (mut start, mut nearest) = (0, (0, names.to_vec()));
+        // CRLF ends two pieces.
         for line in text.split_inclusive(['\r', '\n']).take(2 * HEADER_LINES) {
             for separator in SEPARATORS {
                 let header = reader(line, separator, true).records().next().transpose()?;
                 let header = header.unwrap_or_default();
-                let places = names.map(|name| places(&header, name));
-                let absent = names.iter().zip(&places).filter(|(_, places)| places.is_empty());
-                let missing: Vec<_> = absent.map(|(name, _)| *name).collect();
+                let is_missing = |name: &&str| places(&header, name).next().is_none();
+                let missing: Vec<_> = names.into_iter().filter(is_missing).collect();
                 if missing.is_empty() {
-                    if let Some(twice) = places.iter().position(|places| places.len() > 1) {
-                        let (line, name) = (line_at(text, start), names[twice]);
-                        bail!("line {line}: the header has two columns named `{name}`");
-                    }
-                    let (body, columns) = (start + line.len(), places.map(|places| places[0]));
-                    let width = header.len();
-                    let mut sheet = Self { text, body, separator, quoting: true, columns, width };
-                    sheet.quoting = !sheet.has_literal_quotes();
-                    return Ok(sheet);
+                    return Self::below(text, start + line.len(), separator, &header, names)
+                        .with_context(|| format!("line {}", line_at(text, start)));
                 }
                 if missing.len() < nearest.1.len() {
                     nearest = (start, missing);
@@ -57,6 +52,26 @@ impl<'a, const N: usize> Sheet<'a, N> {
         )
     }
 
+    fn below(
+        text: &'a str,
+        body: usize,
+        separator: u8,
+        header: &StringRecord,
+        names: [&str; N],
+    ) -> Result<Self> {
+        let mut columns = [0; N];
+        for (column, name) in columns.iter_mut().zip(names) {
+            let [place] = places(header, name).collect::<Vec<_>>()[..] else {
+                bail!("the header has two columns named `{name}`");
+            };
+            *column = place;
+        }
+        let padded = header.iter().skip(1).all(|name| name.starts_with(' '));
+        let width = header.len();
+        let sheet = Self { text, body, separator, quoting: true, padded, columns, width };
+        Ok(Self { quoting: !sheet.has_literal_quotes(), ..sheet })
+    }
+
     pub(super) fn is_tab_separated(&self) -> bool {
         self.separator == b'\t'
     }
@@ -68,34 +83,47 @@ impl<'a, const N: usize> Sheet<'a, N> {
                 !self.quoting || is_well_quoted(record, raw),
                 "a quoted cell does not end at its closing quote; write a quote within it as \"\""
             );
-            if record.iter().all(|cell| cell.trim().is_empty()) {
-                return Ok(());
-            }
-            let is_short = self.columns.iter().any(|&column| column >= record.len());
-            let is_long = record.iter().skip(self.width).any(|cell| !cell.trim().is_empty());
             ensure!(
-                !is_short && !is_long,
-                "the header has {} cells and this row has {}; \
-                 a text with a separator or a line break needs quotes",
-                self.width,
-                record.len(),
+                !self.padded || !record.iter().any(|cell| cell.starts_with(" \"")),
+                "a space stands between a separator and a quote; remove such spaces"
             );
-            take(self.columns.map(|column| &record[column]))
+            if self.has_cells(record)? {
+                take(self.columns.map(|column| match record[column].strip_prefix(' ') {
+                    Some(cell) if self.padded && column > 0 => cell,
+                    _ => &record[column],
+                }))?;
+            }
+            Ok(())
         })
     }
 
+    /// `false` for an empty row, and an error for one that does not fit the header.
+    fn has_cells(&self, record: &StringRecord) -> Result<bool> {
+        let is_filled_from =
+            |column| record.iter().skip(column).any(|cell| !cell.trim().is_empty());
+        if !is_filled_from(0) {
+            return Ok(false);
+        }
+        ensure!(
+            self.columns.iter().all(|&column| column < record.len()) && !is_filled_from(self.width),
+            "the header has {} cells and this row has {}; \
+             a text with a separator or a line break needs quotes",
+            self.width,
+            record.len(),
+        );
+        Ok(true)
+    }
+
     /// Database clients quote nothing in a tab-separated file, so `"Halt!" he cried` is the text
-    /// itself. That reading is taken only if no cell could be a spreadsheet's quoted one.
+    /// itself. That reading is taken if every row fits it and no cell looks like a quoted one.
     fn has_literal_quotes(&self) -> bool {
-        let is_literal = |cell: &str| !(cell.starts_with('"') && cell.ends_with('"'));
-        let all_records = |quoting, holds: &dyn Fn(&StringRecord, &str) -> bool| {
-            let check = |record: &_, raw: &_| holds(record, raw).then_some(()).ok_or(anyhow!(""));
-            self.for_each_record(quoting, check).is_ok()
+        let fits = |record: &StringRecord, _: &str| {
+            ensure!(!record.iter().any(|cell| cell.starts_with('"') && cell[1..].ends_with('"')));
+            self.has_cells(record).map(drop)
         };
         self.is_tab_separated()
-            && self.text.contains("\t\"")
-            && !all_records(true, &is_well_quoted)
-            && all_records(false, &|record, _| record.iter().all(is_literal))
+            && self.text.contains('"')
+            && self.for_each_record(false, fits).is_ok()
     }
 
     /// Gives each record with the text that it was read from.
@@ -123,8 +151,11 @@ fn reader(text: &str, separator: u8, quoting: bool) -> Reader<&[u8]> {
     builder.from_reader(text.as_bytes())
 }
 
-fn places(header: &StringRecord, name: &str) -> Vec<usize> {
-    (0..header.len()).filter(|&place| header[place].trim().eq_ignore_ascii_case(name)).collect()
+/// The columns with this name, for which `Ref ID` does as well as `ref_id`.
+fn places<'a>(header: &'a StringRecord, name: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_named =
+        move |cell: &str| cell.trim().replace([' ', '-'], "_").eq_ignore_ascii_case(name);
+    (0..header.len()).filter(move |&place| is_named(&header[place]))
 }
 
 /// The `csv` crate never rejects: a quote that is left open swallows the rows after it, and a stray

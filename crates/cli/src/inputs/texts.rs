@@ -37,6 +37,8 @@ pub(super) fn parse(export: &str, mut warn: impl FnMut(String)) -> Result<Catalo
     if skipped > 0 {
         let kinds = Vec::from_iter(unknown_kinds).join(", ");
         warn(format!("skipped {skipped} row(s) of an unknown kind, such as {kinds}"));
+    } else if catalogue == Catalogue::new() {
+        warn("there is no text below the header".into());
     }
     Ok(catalogue)
 }
@@ -46,7 +48,10 @@ fn parse_kind(cell: &str) -> Option<TextKind> {
 }
 
 fn parse_id(cell: &str) -> Result<u32> {
-    cell.trim().parse().map_err(|_| {
+    // A column formatted as decimals. `1.000` may mean a thousand, so it is refused.
+    let digits =
+        [".0", ".00", ",0", ",00"].iter().find_map(|zeros| cell.trim().strip_suffix(zeros));
+    digits.unwrap_or(cell.trim()).parse().map_err(|_| {
         anyhow!("ref_id {} is not a number from 0 to {} in plain digits", excerpt(cell), u32::MAX)
     })
 }

@@ -52,6 +52,10 @@ pub(crate) struct Args {
     view_radius: f64,
     #[command(flatten)]
     inputs: Inputs,
+    /// How long a client may take over the handshake
+    #[arg(long, value_name = "SECONDS", default_value = "10")]
+    #[arg(value_parser = parse_seconds, allow_negative_numbers = true)]
+    handshake_timeout: Duration,
     /// How long a client may leave its output unread before it is closed
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     #[arg(value_parser = parse_seconds, allow_negative_numbers = true)]
@@ -85,6 +89,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 fn serve(args: &Args, log: &LogSink) -> Result<()> {
     let mut config = args.inputs.load(|warning| tracing::warn!("{warning}"))?;
+    config.link.handshake_timeout = args.handshake_timeout;
     config.link.reply_budget = REPLY_BUDGET;
     config.link.game_budget = REPLY_BUDGET;
     let server = Arc::new(Server {

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpStream};
 
 use archext::link::{self, Event, Link};
 use archext::wire::{texts, Message, Packet};
-use archext::{Channel, Time, WriteBuffer};
+use archext::{Channel, ResultCode, Time, WriteBuffer};
 
 use super::{control, PATIENCE};
 
@@ -91,6 +91,21 @@ impl Client {
     pub fn received(&mut self) -> Vec<Packet> {
         self.ok("ping");
         mem::take(&mut self.received)
+    }
+
+    /// The same, each in a few words, such as `Ada: hello` or `NOT_ALLOWED`.
+    pub fn heard(&mut self) -> Vec<String> {
+        let describe = |packet| match Message::decode(&packet).unwrap() {
+            Message::AddonRecv { sender_name, payload, .. } => {
+                format!("{}: {}", sender_name.escape_ascii(), payload.escape_ascii())
+            }
+            Message::Result { result, .. } => ResultCode(result).to_string(),
+            Message::LanguageAck { request_id, language, .. } => {
+                format!("language {request_id} {}", language.escape_ascii())
+            }
+            other => other.name().into(),
+        };
+        self.received().into_iter().map(describe).collect()
     }
 
     pub fn send_addon(&mut self, channel: Channel, target: &str, payload: &[u8]) {

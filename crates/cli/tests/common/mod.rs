@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use client::Client;
 pub use scratch::Scratch;
-pub use server::Server;
+pub use server::{refusal, Server};
 
 /// How long to wait for what must come. Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);

@@ -72,3 +72,21 @@ impl Drop for Server {
         _ = self.process.wait();
     }
 }
+
+/// The one line with which `archext serve` refuses to start.
+#[track_caller]
+pub fn refusal(arguments: &[&str]) -> String {
+    let mut command = archext();
+    command.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut process = command.spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    if !line.is_empty() {
+        _ = process.kill();
+    }
+    let output = process.wait_with_output().unwrap();
+    assert!(line.is_empty() && !output.status.success(), "{arguments:?} gave {line:?}");
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(errors.lines().count(), 1, "{errors}");
+    errors
+}

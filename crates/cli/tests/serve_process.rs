@@ -1,0 +1,82 @@
+//! `archext serve` as a process: flags, ports, output streams, signals and descriptors.
+
+mod common;
+
+use std::net::TcpListener;
+
+use archext::wire::Packet;
+use common::{refusal, Client, Server};
+
+#[test]
+fn a_port_in_use_is_one_line_that_names_it() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    let error = refusal(&["serve", "--login-port", "0", "--world-port", &port]);
+    assert!(error.contains(&format!("cannot listen on 127.0.0.1:{port}")), "{error}");
+    assert!(error.contains("--world-port"), "{error}");
+}
+
+#[test]
+fn a_bad_flag_is_one_line_that_names_it() {
+    for (flag, value, cause) in [
+        ("--bind", "127.0.0.1:80", "IP address"),
+        ("--language", "french", "such as `fr`"),
+        ("--languages", "en;x", "\"x\""),
+        ("--languages", ";", "at least one"),
+        ("--view-radius", "-1", "0 or more"),
+        ("--view-radius", "NaN", "finite"),
+        ("--stall-timeout", "0", "above 0"),
+        ("--log-level", "loud", "debug"),
+    ] {
+        let error = refusal(&[&Server::ON_FREE_PORTS[..], &[flag, value]].concat());
+        assert!(error.contains(flag) && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_log_that_is_closed_or_never_read_stops_nobody() {
+    for close in [true, false] {
+        let mut server = Server::start(&["--log-level", "debug"]);
+        let _unread = server.process.stderr.take().filter(|_| !close);
+        // Long lines of several topics, which together overfill a pipe.
+        for _ in 0..100 {
+            let mut client = Client::extended(server.world, "");
+            client.send_packet(Packet::new(0x02, &[]));
+            client.ok(&format!("auth {}", "\u{10FFFF}".repeat(64)));
+        }
+    }
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::net::TcpStream;
+    use std::process::Command;
+
+    use archext::link::Error;
+
+    use super::*;
+
+    #[test]
+    fn ctrl_c_closes_the_connections_and_exits_with_success() {
+        let mut server = Server::start(&[]);
+        let mut ada = Client::player(server.world, "Ada");
+        let interrupt = format!("kill -INT {}", server.process.id());
+        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        assert_eq!(ada.next_packet(), Err(Error::Closed));
+        server.wait_for_log("stopped");
+        assert!(server.process.wait().unwrap().success());
+    }
+
+    #[test]
+    fn running_out_of_file_descriptors_does_not_end_the_server() {
+        let mut limited = Command::new("sh");
+        limited.args(["-c", "ulimit -n 40 && exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_archext")]);
+        let mut server = Server::spawn(limited.args(Server::ON_FREE_PORTS));
+        let mut ada = Client::player(server.world, "Ada");
+        let crowd: Vec<_> = (0..60).map(|_| TcpStream::connect(server.world).unwrap()).collect();
+        server.wait_for_log("cannot accept");
+        ada.ok("ping");
+        drop(crowd);
+        Client::player(server.world, "Bob");
+    }
+}
