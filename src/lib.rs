@@ -4,6 +4,7 @@
 
 extern crate alloc;
 
+pub mod addon;
 pub mod client;
 mod fifo;
 #[cfg(feature = "files")]

@@ -169,3 +169,9 @@ impl Connection {
         Ok(true)
     }
 }
+
+impl AsMut<Session> for Connection {
+    fn as_mut(&mut self) -> &mut Session {
+        self.session_mut()
+    }
+}

@@ -4,7 +4,7 @@ use super::outbox::{Outbox, Queued};
 use super::session::{Extended, State};
 use super::{Request, RequestId, Session};
 use crate::wire::{texts, Message, Packet};
-use crate::{Capabilities, Channel, Language, Name, Prefix, Role, TextKind, Time};
+use crate::{Capabilities, Channel, Language, Limits, Name, Prefix, Role, TextKind, Time};
 
 /// Where an AddOn message goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,12 +73,18 @@ impl Session {
     /// # Errors
     /// `addon-msg` is not granted, this is a login connection, or a limit of 0 forbids it.
     pub fn can_send_messages(&self) -> Result<(), SendError> {
+        self.message_limits().map(drop)
+    }
+
+    /// The limits on a message, if one can be sent at all.
+    pub(crate) fn message_limits(&self) -> Result<Limits, SendError> {
         let granted = self.extended().filter(|extended| extended.grants(Capabilities::ADDON_MSG));
         let extended = granted.ok_or(SendError::NotGranted)?;
         if self.role == Some(Role::Login) {
             return Err(SendError::LoginConnection);
         }
-        extended.messages.ensure_would_ever_send()
+        extended.messages.ensure_would_ever_send()?;
+        Ok(extended.agreement.limits)
     }
 
     /// Queues an AddOn message. It goes out once the character is in the world, as fast as the

@@ -71,6 +71,7 @@ pub struct Session {
     pub(super) last_id: Option<RequestId>,
     pub(super) last_message_id: Option<RequestId>,
     pub(super) sent_messages: u64,
+    connections: u64,
     /// The latest time seen, so that a clock that steps back reorders no timers.
     now: Time,
     pub(super) events: VecDeque<Event>,
@@ -88,6 +89,7 @@ impl Session {
             last_id: None,
             last_message_id: None,
             sent_messages: 0,
+            connections: 0,
             now: Time::ZERO,
             events: VecDeque::new(),
             config,
@@ -132,6 +134,7 @@ impl Session {
     /// A connection's handshake is complete. Any earlier connection counts as ended.
     pub fn handle_connect(&mut self, role: Role) {
         self.handle_disconnect();
+        self.connections += 1;
         self.role = Some(role);
         self.wish_is_news = false;
         self.events.push_back(Event::Connected);
@@ -195,6 +198,11 @@ impl Session {
         event
     }
 
+    /// How many connections there were so far, which tells the present one from all others.
+    pub(crate) fn connections(&self) -> u64 {
+        self.connections
+    }
+
     pub(super) fn advance_clock(&mut self, now: Time) -> Time {
         self.now = self.now.max(now);
         self.now
@@ -208,6 +216,13 @@ impl Session {
     fn fall_back(&mut self) {
         self.state = State::Classic;
         self.events.push_back(Event::Classic);
+    }
+}
+
+/// So that code can take a bare session or a [`Connection`](super::Connection) alike.
+impl AsMut<Self> for Session {
+    fn as_mut(&mut self) -> &mut Self {
+        self
     }
 }
 

@@ -101,7 +101,8 @@ impl FromStr for Name {
     type Err = InvalidName;
 
     fn from_str(text: &str) -> Result<Self, InvalidName> {
-        let bytes = text.chars().map(encode).collect::<Result<Vec<_>, _>>()?;
+        // One more than fits is enough to refuse a text of any length.
+        let bytes = text.chars().take(49).map(encode).collect::<Result<Vec<_>, _>>()?;
         Self::from_windows_1252(&bytes)
     }
 }

@@ -6,6 +6,7 @@ mod script;
 mod seeded;
 mod sim;
 
+mod addon;
 mod bucket;
 mod fallback;
 mod hub;
