@@ -289,7 +289,7 @@ fn a_reconnection_keeps_the_prefixes_and_repeats_ready() {
     }
     let mut sim = Sim::new();
     let alice = sim.player("Alice");
-    let mut interface = listening(sim.client(alice).as_mut());
+    let mut interface = listening(sim.client(alice));
     let alice = sim.reconnect(alice, Role::World);
     sim.enter(alice, "Alice");
     sim.send(alice, To::Say, b"back");
