@@ -213,14 +213,16 @@ impl Outbox {
     }
 
     async fn write(&self, mut socket: WriteHalf<'_>) -> Result<()> {
-        let mut out = WriteBuffer::new();
         loop {
+            let mut out = WriteBuffer::new();
             // The lock is free again before the write.
             while self.writer.lock().unwrap().poll_transmit(&mut out) {
                 timeout(Duration::from_secs(60), socket.write_all(&out)).await??;
                 out.clear();
                 self.written.notify_one();
             }
+            // An idle connection keeps no buffer.
+            drop(out);
             self.queued.notified().await;
         }
     }

@@ -9,7 +9,9 @@ use super::session::{failures, Extended, State};
 use super::{AddonMessage, Agreement, Cause, Event, Failure, Request, RequestId, Session, Texts};
 use crate::values::Bucket;
 use crate::wire::{texts, Field, Message, Packet};
-use crate::{Capabilities, Channel, Ignored, Language, Name, Prefix, ResultCode, TextKind, Time};
+use crate::{
+    Bytes, Capabilities, Channel, Ignored, Language, Name, Prefix, ResultCode, TextKind, Time,
+};
 
 impl Session {
     /// Takes a plain packet. `now` is when it arrived, which decides whether it came in time.
@@ -40,7 +42,7 @@ impl Session {
                     ResultCode(result),
                 );
             }
-            (State::Negotiated(extended), _) => extended.interpret(packet, message)?,
+            (State::Negotiated(extended), _) => extended.interpret(message)?,
             (State::Waiting { hello: None, .. }, _) => self.negotiate(message)?,
             _ => return Err(Ignored::NotNegotiated(message.name())),
         };
@@ -92,7 +94,7 @@ impl Session {
 }
 
 impl Extended {
-    fn interpret(&mut self, packet: &Packet, message: Message<'_>) -> Result<Event, Ignored> {
+    fn interpret(&mut self, message: Message<'_>) -> Result<Event, Ignored> {
         let language_in =
             |code| Language::from_bytes(code).map_err(|_| Ignored::Invalid(Field::Language));
         match message {
@@ -106,7 +108,8 @@ impl Extended {
                     sender: optional_name(sender_name, Field::SenderName)?,
                     sender_cid,
                     target: optional_name(target, Field::Target)?,
-                    payload: packet.share(payload).into(),
+                    // Copied, since an AddOn may keep it, and the packet can be far larger.
+                    payload: Bytes::copy_from_slice(payload).into(),
                 }))
             }
             Message::LanguageAck { request_id, language, languages }

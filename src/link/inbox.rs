@@ -9,6 +9,9 @@ use crate::wire::Packet;
 /// An idle connection keeps a buffer of up to this size, which holds any usual AddOn message.
 const IDLE_CAPACITY: usize = 384;
 
+/// A game packet keeps alive about this many times its own size at most. Past that it is copied.
+const MOST_SHARED: usize = 4;
+
 /// A packet, and how it came.
 pub(super) struct Arrived {
     pub(super) packet: Packet,
@@ -62,7 +65,13 @@ impl Inbox {
             bytes.advance(frame::HEADER_LEN);
             cipher.ok_or(Error::EncryptedTooEarly)?.decrypt(&mut bytes);
         }
-        let packet = Packet::leading(bytes.freeze()).map_err(Error::Undecryptable)?;
+        let mut packet = Packet::leading(bytes.freeze()).map_err(Error::Undecryptable)?;
+        // A host may keep a game packet or queue it, and a budget counts only its length.
+        if packet.packet_type() != Packet::EXTENSION
+            && self.allocated / MOST_SHARED > packet.as_bytes().len()
+        {
+            packet = packet.detached();
+        }
         Ok(Some(Arrived { packet, encrypted: frame.encrypted }))
     }
 

@@ -13,6 +13,9 @@ const KEPT_CAPACITY: usize = 64 << 10;
 /// partial write needs no care, a stalled socket holds up the machine rather than filling memory,
 /// and one buffer can serve many connections in turn if each is written out whole.
 ///
+/// It keeps up to 64 KiB of room for the next time. A server with many sockets therefore shares one,
+/// or drops a socket's own once `poll_transmit` gives `false`.
+///
 /// ```
 /// # use std::io::Write;
 /// # use archext::{link::{Config, Link}, Time, WriteBuffer};

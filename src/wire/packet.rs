@@ -102,6 +102,11 @@ impl Packet {
         Self(bytes.into())
     }
 
+    /// A copy that keeps no larger buffer alive.
+    pub(crate) fn detached(&self) -> Self {
+        Self(Bytes::copy_from_slice(&self.0))
+    }
+
     /// Shares a part of this packet without copying it.
     pub(crate) fn share(&self, part: &[u8]) -> Bytes {
         self.0.slice_ref(part)

@@ -1,0 +1,311 @@
+//! How much memory a peer can make a server hold, by a counting allocator. `--nocapture` shows the
+//! figures.
+
+mod rig;
+#[path = "../support/seeded.rs"]
+#[allow(dead_code, reason = "only the switch for long runs is of use here")]
+mod seeded;
+
+use std::sync::Arc;
+
+use archext::link::Error;
+use archext::server::{Config, Session};
+use archext::text::Catalogue;
+use archext::wire::{texts, Message, Packet};
+use archext::{client, Rate, Role, TextKind, Time, WriteBuffer};
+use rig::{addon_send, Client, Meter, Rig, KIB, MIB};
+
+const IDLE: u64 = 10 * KIB;
+/// For one unfinished frame.
+const INPUT: u64 = 256 * KIB;
+/// For waiting replies and deliveries.
+const OUTPUT: u64 = 2 * MIB;
+/// For waiting game packets, which the host sends.
+const GAME_OUTPUT: u64 = 8 * MIB;
+/// For a host that reads on when it was told not to.
+const PAUSED_INPUT: u64 = 4 * MIB;
+
+const WHISPER: u8 = 1;
+const SAY: u8 = 2;
+
+#[track_caller]
+fn assert_within(what: &str, measured: u64, bound: u64) {
+    println!("{what}: {measured} (at most {bound})");
+    assert!(measured <= bound);
+}
+
+/// No rate limit gets in the way, and item 1 has a text of `text_len` bytes.
+fn generous(text_len: usize) -> Config {
+    let mut catalogue = Catalogue::new();
+    catalogue.insert(TextKind::ItemDesc, 1, None, &"x".repeat(text_len)).unwrap();
+    let mut config = Config::default();
+    config.texts = Arc::new(catalogue);
+    config.limits.rate = Rate { burst: u16::MAX, per_second: u16::MAX };
+    config
+}
+
+fn text_request() -> Packet {
+    let text_ids = &texts::encode_ids(&[1; texts::MAX_IDS]);
+    Message::TextRequest { request_id: 1, text_kind: b"item_desc", text_ids }.to_packet()
+}
+
+/// It earns the smallest reply there is, which costs the most for each byte of the budget.
+fn refused_message() -> Packet {
+    addon_send(b"", SAY, b"")
+}
+
+fn game_packet(frame_len: usize) -> Packet {
+    Packet::new(0x7E, &vec![0; frame_len - 10 - 20 - 7])
+}
+
+#[test]
+fn a_declared_size_of_4_gib_allocates_nothing_beyond_the_bytes_that_came() {
+    for (opening, guard) in [(Rig::accept as fn(&mut Rig) -> Client, 0xD6), (Rig::connect, 0xB1)] {
+        let mut rig = Rig::new(Config::default());
+        let client = opening(&mut rig);
+        rig.feed(client.id, &[]);
+        let before = rig.meter.total;
+        rig.with_hub(|hub| hub.handle_input(client.id, Time::ZERO, &[guard, 255, 255, 255, 255]));
+        assert_within("a server told 4 GiB allocates", rig.meter.total - before, 5);
+        let before = rig.meter.held;
+        rig.poll();
+        assert!(matches!(rig.error, Some(Error::FrameTooLarge { size: u32::MAX, .. })));
+        assert!(rig.meter.held < before && rig.meter.peak < 2 * IDLE);
+    }
+
+    let mut meter = Meter::default();
+    let mut client = meter.watch(|| client::Connection::new(client::Config::default()));
+    meter.watch(|| client.connect(Role::World, [2; 32].into(), Time::ZERO));
+    let before = meter.total;
+    let polled = meter.watch(|| {
+        client.handle_input(Time::ZERO, &[0xD6, 255, 255, 255, 255]);
+        client.poll_event()
+    });
+    assert!(matches!(polled, Err(Error::FrameTooLarge { .. })));
+    assert_within("a client told 4 GiB allocates", meter.total - before, 5);
+}
+
+#[test]
+fn a_frame_that_is_only_announced_reserves_nothing() {
+    let mut rig = Rig::new(Config::default());
+    let mut client = rig.connect();
+    let (frame, before) = (client.frame(game_packet(64 << 10)), rig.meter.total);
+    rig.feed(client.id, &frame[..9]);
+    assert_within("a server told 64 KiB allocates", rig.meter.total - before, 9);
+}
+
+#[test]
+fn dripped_bytes_are_copied_a_bounded_number_of_times() {
+    for frame_len in [4 << 10, 64 << 10] {
+        let mut rig = Rig::new(Config::default());
+        let mut client = rig.connect();
+        let (frame, before) = (client.frame(game_packet(frame_len)), rig.meter.total);
+        frame.chunks(1).for_each(|byte| rig.feed(client.id, byte));
+        assert_eq!(rig.error, None);
+        assert_within("dripping, peak", rig.meter.peak, IDLE + INPUT);
+        assert_within("dripping, allocated in all", rig.meter.total - before, 4 * frame_len as u64);
+    }
+}
+
+#[test]
+fn a_peer_that_never_reads_stops_costing_memory() {
+    let mut rig = Rig::new(generous(0));
+    let (mut deaf, mut talker) = (rig.join(0), rig.join(1));
+    let whispers = talker.frame(addon_send(b"A", WHISPER, b"")).repeat(6000);
+    let refusals = deaf.frame(refused_message()).repeat(10_000);
+    rig.offer(talker.id, &whispers);
+    let unread = rig.offer(deaf.id, &refusals);
+    assert_within("never reading, peak", rig.meter.peak, OUTPUT);
+
+    let full = rig.meter.held;
+    rig.offer(talker.id, &whispers[..whispers.len() / 10]);
+    assert!(!unread.is_empty() && !rig.hub.wants_input(deaf.id));
+    assert_within("never reading, growth once full", rig.meter.held.saturating_sub(full), 0);
+
+    while rig.with_hub(|hub| hub.send_game_packet(deaf.id, Packet::new(0x7E, &[]))).is_ok() {}
+    assert_within("never reading, peak with game packets", rig.meter.peak, OUTPUT + GAME_OUTPUT);
+}
+
+#[test]
+fn a_peer_that_never_reads_is_cut_off_by_a_host_that_reads_on() {
+    let mut rig = Rig::new(Config::default());
+    let mut deaf = rig.join(0);
+    let refusals = deaf.frame(refused_message()).repeat(300);
+    (0..300).for_each(|_| rig.feed(deaf.id, &refusals));
+    assert_within("never reading nor paused, peak", rig.meter.peak, OUTPUT + PAUSED_INPUT);
+    while rig.error.is_none() {
+        assert_ne!(rig.drain(&mut deaf), 0);
+    }
+    assert_eq!(rig.error, Some(Error::NotReading));
+}
+
+/// Sends a request `count` times, and reads only when the server stops listening.
+fn flood(request: Packet, text_len: usize, count: usize) -> Meter {
+    let mut rig = Rig::new(generous(text_len));
+    let mut client = rig.join(0);
+    let requests = client.frame(request).repeat(count);
+    let (mut left, mut answered) = (&requests[..], 0);
+    while !left.is_empty() || !rig.hub.wants_input(client.id) {
+        left = rig.offer(client.id, left);
+        answered += rig.drain(&mut client);
+    }
+    answered += rig.drain(&mut client);
+    assert!(rig.error.is_none() && answered > 40 * count);
+    rig.meter
+}
+
+#[test]
+fn floods_take_bounded_memory_and_linear_work() {
+    for (what, request, count) in
+        [("texts", text_request(), 60), ("refusals", refused_message(), 10_000)]
+    {
+        let [short, long] = [count, 3 * count].map(|count| flood(request.clone(), 100, count));
+        assert_within(&format!("flood of {what}, peak"), long.peak, OUTPUT);
+        let percent = 100 * long.total / short.total;
+        assert_within(&format!("flood of {what} three times as long, % allocated"), percent, 310);
+    }
+}
+
+#[test]
+fn the_largest_reply_is_built_one_at_a_time() {
+    let (text_len, reply_len) = (8 << 10, 64 * 8 * KIB);
+    let peak = flood(text_request(), text_len, 4).peak;
+    assert_within("flood of 512 KiB replies, peak", peak, OUTPUT + 4 * reply_len);
+}
+
+#[test]
+fn a_small_packet_that_the_host_keeps_does_not_keep_its_whole_read() {
+    let mut rig = Rig::new(Config::default());
+    let (deaf, mut talker) = (rig.connect(), rig.connect());
+    rig.forward_to = Some(deaf.id);
+    let skipped = talker.frame(Packet::new(Packet::EXTENSION, &[0xFF; 4000]));
+    let read = [talker.frame(Packet::new(0x7E, &[])), skipped].concat();
+    let before = rig.meter.held;
+    (0..100).for_each(|_| rig.feed(talker.id, &read));
+    assert_within("a forwarded packet of 21 bytes holds", (rig.meter.held - before) / 100, 200);
+}
+
+#[test]
+fn a_small_payload_that_an_addon_keeps_does_not_keep_its_whole_packet() {
+    let (mut meter, mut session) = (Meter::default(), client::Session::new(Default::default()));
+    let mut server = Session::new(Arc::default(), Role::World);
+    session.handle_connect(Role::World);
+    server.handle_packet(Time::ZERO, session.poll_packet(Time::ZERO).unwrap());
+    session.handle_packet(Time::ZERO, server.poll_reply().unwrap().into_packet());
+    while session.poll_event().is_some() {}
+
+    let (prefix, target, sender_name, payload) = (b"A", b"", b"Bob", b"!");
+    let message =
+        Message::AddonRecv { prefix, channel: SAY, target, sender_cid: 1, sender_name, payload };
+    let body = [message.to_packet().body(), &[0; 50_000]].concat();
+    let kept = meter.watch(|| {
+        session.handle_packet(Time::ZERO, Packet::new(Packet::EXTENSION, &body));
+        session.poll_event()
+    });
+    assert!(matches!(kept, Some(client::Event::Message(_))));
+    assert_within("a kept payload of 1 byte holds", meter.held, 1);
+}
+
+#[test]
+fn a_relayed_message_takes_one_allocation_and_none_for_each_recipient() {
+    for (channel, players) in [(WHISPER, 2), (SAY, 2), (SAY, 20)] {
+        for payload_len in [32, 255] {
+            let mut rig = Rig::new(Config::default());
+            let mut clients: Vec<_> = (0..players).map(|number| rig.join(number)).collect();
+            let message = clients[1].frame(addon_send(b"Prefix", channel, &vec![7; payload_len]));
+            let mut relay = |rig: &mut Rig| {
+                let before = rig.meter.allocations;
+                rig.wait(100);
+                rig.feed(clients[1].id, &message);
+                assert!(rig.drain(&mut clients[0]) > payload_len + 40);
+                clients.iter_mut().for_each(|client| _ = rig.drain(client));
+                rig.meter.allocations - before
+            };
+            (0..2).for_each(|_| _ = relay(&mut rig));
+            let most = (0..10).map(|_| relay(&mut rig)).max().unwrap();
+            assert_within(&format!("allocations, channel {channel}, {players} players"), most, 1);
+        }
+    }
+}
+
+/// What a connection holds: the memory that closing it gives back.
+fn cost_of_idling(traffic: impl Fn(&mut Rig, &mut Client)) -> u64 {
+    let mut rig = Rig::new(generous(100));
+    let (_other, mut client) = (rig.join(1), rig.join(0));
+    traffic(&mut rig, &mut client);
+    rig.drain(&mut client);
+    rig.with_hub(|hub| hub.leave_world(client.id));
+    let with_buffer = rig.meter.held;
+    rig.meter.watch(|| client.out = WriteBuffer::new());
+    let held = rig.meter.held;
+    assert!(with_buffer - held <= 64 * KIB, "the host's write buffer keeps too much");
+    rig.close(client);
+    held - rig.meter.held
+}
+
+#[test]
+fn an_idle_connection_holds_10_kib_whatever_it_has_carried() {
+    fn send(rig: &mut Rig, client: &mut Client, packet: Packet, times: usize) {
+        let bytes = client.frame(packet).repeat(times);
+        assert!(rig.offer(client.id, &bytes).is_empty());
+        rig.drain(client);
+    }
+    // The queue for output and the buffer for input keep some room, which this fills.
+    let chat = |body_len| {
+        move |rig: &mut Rig, client: &mut Client| {
+            send(rig, client, addon_send(b"A", WHISPER, b""), 16);
+            send(rig, client, Packet::new(0x7E, &vec![0; body_len]), 1);
+        }
+    };
+    let heavy = |rig: &mut Rig, client: &mut Client| {
+        send(rig, client, game_packet(64 << 10), 1);
+        send(rig, client, text_request(), 20);
+        send(rig, client, refused_message(), 2000);
+        send(rig, client, addon_send(b"A", WHISPER, &[7; 255]), 300);
+    };
+    assert_within("idle, new", cost_of_idling(|_, _| {}), IDLE);
+    let most = (256..=512).step_by(32).map(|len| cost_of_idling(chat(len))).max().unwrap();
+    assert_within("idle, after messages", most, IDLE);
+    assert_within("idle, after heavy traffic", cost_of_idling(heavy), IDLE);
+}
+
+/// Key schedules take most of the time, so only a long run lets every connection get as far as
+/// the world. The others end at each earlier point, in each way.
+#[test]
+fn a_hundred_thousand_connections_leave_nothing_behind() {
+    let one_in = (500 / seeded::effort() as usize).max(1);
+    let mut rig = Rig::new(Config::default());
+    let request = {
+        let mut client = rig.accept();
+        let request = client.output();
+        rig.close(client);
+        request
+    };
+    let wave = |rig: &mut Rig, size: usize| {
+        let arrive = |number: usize| {
+            if number % one_in > 0 {
+                let client = rig.accept();
+                rig.feed(client.id, &request[..number % (request.len() + 1)]);
+                return client;
+            }
+            let mut client = rig.join(number);
+            rig.scatter(client.id, number);
+            rig.feed(client.id, &client.frame(addon_send(b"A", SAY, b"left unread")));
+            client
+        };
+        let clients: Vec<_> = (0..size).map(arrive).collect();
+        rig.wait(10_001);
+        let now = rig.now;
+        clients.iter().step_by(3).for_each(|client| rig.with_hub(|hub| hub.handle_eof(client.id)));
+        clients.iter().step_by(7).for_each(|client| rig.with_hub(|hub| hub.close(client.id)));
+        rig.with_hub(|hub| hub.handle_timeout(now));
+        rig.poll();
+        clients.into_iter().for_each(|client| rig.close(client));
+        assert!(rig.hub.roster().is_empty() && rig.hub.poll_timeout().is_none());
+        rig.meter.held
+    };
+    let after_first = wave(&mut rig, 5000);
+    let after_all = (1..20).map(|_| wave(&mut rig, 5000)).last().unwrap();
+    assert_within("an empty hub after 5,000 connections", after_first, IDLE);
+    assert_within("an empty hub after 100,000 connections", after_all, after_first);
+}
