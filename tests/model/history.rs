@@ -1,0 +1,274 @@
+//! Histories, and how bytes spell one. The property tests and the fuzzer both draw bytes.
+
+use arbitrary::{Result, Unstructured};
+
+use crate::reference::bucket::Rate;
+use crate::reference::server::Settings;
+
+/// Seats 0 and 1 hold the crate's client, and seat 2 the same with extensions off. The others hold
+/// scripted clients, which obey no limit and send HELLO only when a step says so.
+pub const SEATS: usize = 6;
+
+/// Each step takes this many bytes, so that dropping or changing one leaves the others alone.
+pub const STEP_LEN: usize = 8;
+
+pub const ALL: &str = "addon-msg/1;client-tables/1;language/1";
+const LISTS: &[&str] = &[
+    ALL,
+    ALL,
+    "addon-msg/1",
+    "language/1",
+    "",
+    " language/7 ;saved-vars/1;addon-msg/2;addon-msg/1",
+    "addon-msg/0;language;client-tables/1;/1;;language/x",
+    "ADDON-MSG/1;language/1;language/0",
+];
+const LONGEST: &[u8] = b"Bartholomew-the-Younger-of-the-Northern-Marches!";
+/// In Windows-1252. The last two differ as a letter's cases do, but are no letters.
+pub const NAMES: &[&[u8]] = &[
+    b"Alice",
+    b"Zo\xE9",
+    b"Bob",
+    b"\x8Cil\xFF",
+    LONGEST,
+    b"Zoe",
+    b"ALICE",
+    b"ZO\xC9",
+    b"\x9CIL\x9F",
+    b"\xD7",
+    b"\xF7",
+];
+const ODD_TARGETS: &[&[u8]] =
+    &[b"", b"alice\0junk", b"\0", b"Bartholomew-the-Younger-of-the-Northern-Marches!?"];
+const PREFIXES: &[&str] = &["A", "A", "B", "ac.", "!sixteen-bytes.~"];
+const ODD_PREFIXES: &[&str] = &["AC.x", "AC. x", "", "seventeen-bytes..", "\x7F", "é", "AC"];
+const CODES: &[&str] = &[
+    "",
+    "fr",
+    "FR_ca",
+    " fr-BE ",
+    "pt",
+    "pt-br",
+    "en-US",
+    "zh-TW",
+    "zh_hans_cn",
+    "es-419",
+    "fr-abcdefgh-ABCD",
+    "fr-abcdefgh-abcde",
+    "f",
+    "fr-",
+    "f1",
+];
+const STORED: &[Option<&str>] = &[None, Some("fr"), Some("fr-CA"), Some("pt-BR"), Some("ko")];
+const KINDS: &[&str] = &["npc_name", "monster_name", "item_name", "npc_dialog", "NPC_NAME", ""];
+/// On the edge of the view radius from each other, just past it, and far out.
+const COORDINATES: &[f64] =
+    &[0.0, 0.0, -0.001, 4800.0, 6400.0, 8000.0, -8000.0, 8000.001, 16000.0, 1e300, -1e19];
+const MILLISECONDS: &[u64] =
+    &[1, 50, 99, 100, 101, 250, 499, 500, 1000, 3000, 3001, 10_000, 10_001, 86_400_000];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub settings: Settings,
+    /// What the client in seat 1 asks for.
+    pub capabilities: &'static str,
+    /// A bit for each seat that is still empty at the first step.
+    pub latecomers: u8,
+}
+
+/// The places where bytes can be held up.
+#[derive(Clone, Copy, Debug)]
+pub enum Valve {
+    ClientWrites,
+    ServerReads,
+    ServerWrites,
+    ClientReads,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ending {
+    ServerCloses,
+    ClientCloses,
+    Garbage,
+}
+
+/// What a seat's player, its network or the server's host does.
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    /// Connects, negotiates and enters the world.
+    Join,
+    /// A new socket, of which the server reads so many bytes for now, or all.
+    Connect {
+        login: bool,
+        allowance: Option<usize>,
+    },
+    Hello {
+        major: u16,
+        capabilities: &'static str,
+        language: &'static str,
+    },
+    Authenticate(Option<&'static str>),
+    /// Names are indexes into [`NAMES`].
+    Enter(usize),
+    Leave,
+    Rename(usize),
+    Move([f64; 2]),
+    Ban(bool),
+    Group {
+        kind: usize,
+        number: Option<u64>,
+    },
+    Ignore(usize, bool),
+    Bot {
+        name: usize,
+        lingers: bool,
+    },
+    Send {
+        prefix: &'static str,
+        channel: u8,
+        target: &'static [u8],
+        len: usize,
+        times: usize,
+    },
+    SetLanguage {
+        code: &'static str,
+        times: usize,
+    },
+    AskTexts {
+        kind: &'static str,
+        first: u32,
+        bytes: usize,
+        times: usize,
+    },
+    /// A packet with any operation and no other field, whole or cut short.
+    Stray {
+        operation: u8,
+        whole: bool,
+    },
+    GameToServer,
+    GameToClient(u8),
+    ServerMessage {
+        channel: u8,
+    },
+    End(Ending),
+    /// Bytes travel in pieces of this size from now on.
+    Split(usize),
+    /// Lets so many more bytes through, or all.
+    Turn(Valve, Option<usize>),
+    /// Holds the seat's bytes on their way to the server for so many milliseconds.
+    Lag(u64),
+    /// Milliseconds pass, and every timer is served on time.
+    Wait(u64),
+    /// Milliseconds pass, and timers are served only then.
+    Sleep(u64),
+    StepBack(u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step(pub usize, pub Action);
+
+/// One of the choices. Bytes that have run out read as 0, which is the first.
+pub fn pick<T: Copy>(input: &mut Unstructured<'_>, choices: &[T]) -> T {
+    choices[usize::from(byte(input)) % choices.len()]
+}
+
+pub fn byte(input: &mut Unstructured<'_>) -> u8 {
+    let byte: Result<u8> = input.arbitrary();
+    byte.unwrap_or_default()
+}
+
+fn below(input: &mut Unstructured<'_>, count: usize) -> usize {
+    usize::from(byte(input)) % count
+}
+
+impl Setup {
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let input = &mut Unstructured::new(bytes);
+        let rate = |(burst, per_second)| Rate { burst, per_second };
+        let rates = [(20, 10), (20, 10), (20, 10), (5, 10), (1, 3), (7, 1000), (6, 0), (0, 10)];
+        let (language_rate, text_rate, abuse_interval) =
+            pick(input, &[((20, 2), (500, 150), 50), ((2, 2), (3, 7), 4)]);
+        let settings = Settings {
+            capabilities: pick(input, &[ALL, ALL, ALL, ALL, ALL, ALL, "addon-msg/1", "language/1"]),
+            fingerprint: pick(input, &["sha256:AB", ""]),
+            max_payload: pick(input, &[255, 255, 8]),
+            message_rate: rate(pick(input, &rates)),
+            language_rate: rate(language_rate),
+            text_rate: rate(text_rate),
+            abuse_interval,
+            // Small ones are met by a short history, and some are a whole number of packets.
+            budgets: pick(input, &[[1 << 20, 256 << 10, 256 << 10], [48, 60, 300], [0, 400, 0]]),
+        };
+        let capabilities = pick(input, &LISTS[..5]);
+        let latecomers = pick(input, &[0, 0, 0b00_0001, 0b10_0100, 0b01_1010, 0b11_1111]);
+        Self { settings, capabilities, latecomers }
+    }
+}
+
+impl Step {
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let input = &mut Unstructured::new(bytes);
+        Self(below(input, SEATS), action(input))
+    }
+}
+
+fn action(input: &mut Unstructured<'_>) -> Action {
+    use {Ending::*, Valve::*};
+    let (times, valves) =
+        ([1, 1, 1, 2, 5, 23], [ClientWrites, ServerReads, ServerWrites, ClientReads]);
+    match below(input, 64) {
+        0..=3 => Action::Wait(pick(input, MILLISECONDS)),
+        4..=19 => {
+            let oddity = below(input, 8);
+            Action::Send {
+                prefix: pick(input, if oddity == 1 { ODD_PREFIXES } else { PREFIXES }),
+                channel: pick(input, &[2, 2, 2, 2, 1, 1, 1, 1, 1, 3, 3, 4, 4, 0, 5, 7, 200]),
+                target: pick(input, if oddity >= 6 { ODD_TARGETS } else { NAMES }),
+                len: pick(input, &[4, 4, 5, 6, 7, 8, 9, 0, 255, 256]),
+                times: pick(input, &times),
+            }
+        }
+        20..=22 => Action::Join,
+        23..=24 => Action::Connect {
+            login: below(input, 4) == 1,
+            allowance: pick(input, &[None, None, None, Some(3), Some(22)]),
+        },
+        25..=27 => Action::Hello {
+            major: pick(input, &[1, 1, 1, 1, 1, 0, 2]),
+            capabilities: pick(input, LISTS),
+            language: pick(input, CODES),
+        },
+        28..=30 => Action::Authenticate(pick(input, STORED)),
+        31..=34 => Action::Enter(below(input, NAMES.len())),
+        35 => Action::Leave,
+        36 => Action::Rename(below(input, NAMES.len())),
+        37..=39 => Action::Move([pick(input, COORDINATES), pick(input, COORDINATES)]),
+        40 => Action::Ban(below(input, 2) == 0),
+        41..=43 => Action::Group {
+            kind: below(input, 2),
+            number: pick(input, &[Some(0), Some(0), Some(u64::MAX), None]),
+        },
+        44 => Action::Ignore(below(input, NAMES.len()), below(input, 4) != 1),
+        45 => Action::Bot { name: below(input, NAMES.len()), lingers: below(input, 2) == 1 },
+        46..=48 => Action::SetLanguage { code: pick(input, CODES), times: pick(input, &times) },
+        49..=51 => Action::AskTexts {
+            kind: pick(input, KINDS),
+            first: byte(input).into(),
+            bytes: pick(input, &[4, 12, 32, 32, 32, 256, 260, 0, 6]),
+            times: pick(input, &times[..5]),
+        },
+        52 => Action::Stray { operation: byte(input) % 11, whole: below(input, 4) != 1 },
+        53 => Action::GameToServer,
+        54 => Action::GameToClient(pick(input, &[0x7E, 0x01, 0xAC, 0x48])),
+        55 => Action::ServerMessage { channel: pick(input, &[1, 2, 7]) },
+        56 => Action::End(pick(input, &[ServerCloses, ClientCloses, Garbage])),
+        57 => Action::Split(pick(input, &[usize::MAX, 1, 5, 19, 70])),
+        58..=60 => {
+            let allowance = pick(input, &[None, None, None, Some(0), Some(0), Some(7), Some(90)]);
+            Action::Turn(pick(input, &valves), allowance)
+        }
+        61 => Action::Lag(pick(input, &MILLISECONDS[..8])),
+        62 => Action::Sleep(pick(input, MILLISECONDS)),
+        _ => Action::StepBack(pick(input, &MILLISECONDS[..10])),
+    }
+}
