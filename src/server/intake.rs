@@ -11,11 +11,13 @@ pub(super) struct Intake {
     /// socket while whole frames lie unparsed.
     pub(super) paused: bool,
     arrival: Time,
+    /// The error that the host was given. Nothing follows it, whatever the host tells the session.
+    reported_end: Option<link::Error>,
 }
 
 impl Intake {
     pub(super) fn new(session: Session) -> Self {
-        Self { session, paused: false, arrival: Time::ZERO }
+        Self { session, paused: false, arrival: Time::ZERO, reported_end: None }
     }
 
     /// To be called just before `receiver` gets bytes.
@@ -32,12 +34,14 @@ impl Intake {
         congested: bool,
         mut parse: impl FnMut() -> Result<Option<link::Event>, link::Error>,
     ) -> Result<Option<Output>, link::Error> {
+        self.reported_end.map_or(Ok(()), Err)?;
         loop {
             if let Some(output) = self.session.poll_output() {
                 return Ok(Some(output));
             }
             self.paused = congested;
-            let event = if congested { None } else { parse()? };
+            let parsed = if congested { Ok(None) } else { parse() };
+            let event = parsed.inspect_err(|&error| self.reported_end = Some(error))?;
             let Some(event) = event else { return Ok(None) };
             self.session.handle_link_event(self.arrival, event);
         }

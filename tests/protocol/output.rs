@@ -249,3 +249,18 @@ fn a_reader_pauses_on_its_writers_backlog_and_draining_lets_it_go_on() {
     reader.handle_eof();
     assert_eq!(reader.poll_output().err(), Some(link::Error::Closed));
 }
+
+#[test]
+fn no_event_follows_an_error_though_the_database_answers_late() {
+    let (mut connection, _) = open(None);
+    connection.handle_eof();
+    assert_eq!(connection.poll_event().unwrap_err(), link::Error::Closed);
+    connection.session_mut().authenticate(Some(p("en")));
+    assert_eq!(connection.poll_event().unwrap_err(), link::Error::Closed);
+
+    let (mut reader, _) = open(None).0.split().unwrap();
+    reader.handle_eof();
+    assert_eq!(reader.poll_output().unwrap_err(), link::Error::Closed);
+    reader.session_mut().authenticate(Some(p("en")));
+    assert_eq!(reader.poll_output().unwrap_err(), link::Error::Closed);
+}
