@@ -1,8 +1,10 @@
 //! The input line by line, in bounded memory however long a line is.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::mem;
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use memchr::memchr2;
 
 const PIECE_LEN: usize = 64 << 10;
 
@@ -28,18 +30,35 @@ impl<R: Read> Lines<R> {
         Self { input: BufReader::with_capacity(PIECE_LEN, input), text: Vec::new(), line: 0 }
     }
 
-    /// Calls `before_waiting` first if all input so far was given out.
+    /// Calls `before_waiting` whenever it must read more. A line ends in LF, CRLF or CR.
     pub(super) fn next(
         &mut self,
-        before_waiting: impl FnOnce() -> io::Result<()>,
+        mut before_waiting: impl FnMut() -> io::Result<()>,
     ) -> io::Result<Option<Piece<'_>>> {
-        if self.input.buffer().is_empty() {
-            before_waiting()?;
-        }
-        let starts_line = self.text.last().is_none_or(|&last| last == b'\n');
-        self.line += u64::from(starts_line);
+        let previous_end = self.text.last().copied();
         self.text.clear();
-        let len = (&mut self.input).take(PIECE_LEN as u64).read_until(b'\n', &mut self.text)?;
-        Ok((len > 0).then_some(Piece { text: &self.text, line: self.line, starts_line }))
+        let mut after_cr = previous_end == Some(b'\r');
+        while self.text.len() < PIECE_LEN && !self.text.last().is_some_and(ends_line) {
+            if self.input.buffer().is_empty() {
+                before_waiting()?;
+            }
+            let unread = self.input.fill_buf()?;
+            if unread.is_empty() {
+                break;
+            }
+            let len = memchr2(b'\n', b'\r', unread).map_or(unread.len(), |end| end + 1);
+            if !(mem::take(&mut after_cr) && unread[0] == b'\n') {
+                self.text.extend_from_slice(&unread[..len]);
+            }
+            self.input.consume(len);
+        }
+        let starts_line = previous_end.as_ref().is_none_or(ends_line);
+        self.line += u64::from(starts_line);
+        let piece = Piece { text: &self.text, line: self.line, starts_line };
+        Ok((!self.text.is_empty()).then_some(piece))
     }
+}
+
+fn ends_line(symbol: &u8) -> bool {
+    matches!(symbol, b'\n' | b'\r')
 }

@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use archext::link::{Direction, Step, Tapped};
 use archext::wire::{texts, Field, Fields, Message, Packet, Value};
 use archext::{Channel, Name, ResultCode};
+use itoa::Buffer;
 
-use super::text::Escaped;
+use super::text::{needs_no_escape, Escaped};
 
 pub(super) struct Printer<W: Write> {
     out: BufWriter<W>,
@@ -59,9 +60,12 @@ impl<W: Write> Printer<W> {
             Some(Direction::ToClient) => "server: ",
             None => "",
         };
-        let (packet_type, len) = (tapped.packet.packet_type(), tapped.packet.as_bytes().len());
+        let packet_type = tapped.packet.packet_type();
+        let digit = |value: u8| &"0123456789ABCDEF"[value.into()..][..1];
         let how = if tapped.encrypted { "encrypted" } else { "in clear" };
-        writeln!(self.out, "{} {from}{name} ({packet_type:#04X}, {len} bytes, {how})", self.count)
+        self.put([Buffer::new().format(self.count), " ", from, name])?;
+        self.put([" (0x", digit(packet_type >> 4), digit(packet_type & 0x0F), ", "])?;
+        self.put([Buffer::new().format(tapped.packet.as_bytes().len()), " bytes, ", how, ")\n"])
     }
 
     /// The fields up to any that is cut short.
@@ -71,7 +75,7 @@ impl<W: Write> Printer<W> {
             if field == Field::Op && op_is_named {
                 continue;
             }
-            write!(self.out, "    {}: ", field.name())?;
+            self.put(["    ", field.name(), ": "])?;
             match value {
                 Value::Number(number) => self.number(field, number)?,
                 Value::Block(bytes) => self.block(field, bytes)?,
@@ -84,9 +88,9 @@ impl<W: Write> Printer<W> {
         let name = match (field, u8::try_from(number)) {
             (Field::Channel, Ok(code)) => Channel::from_code(code).map_or("UNKNOWN", Channel::name),
             (Field::Result, Ok(code)) => ResultCode(code).name(),
-            _ => return writeln!(self.out, "{number}"),
+            _ => return self.put([Buffer::new().format(number), "\n"]),
         };
-        writeln!(self.out, "{name} ({number})")
+        self.put([name, " (", Buffer::new().format(number), ")\n"])
     }
 
     fn block(&mut self, field: Field, bytes: &[u8]) -> io::Result<()> {
@@ -114,15 +118,26 @@ impl<W: Write> Printer<W> {
     /// What §9 keeps out of logs: its size, and the rest only on request.
     fn private(&mut self, label: &str, bytes: &[u8]) -> io::Result<()> {
         let unit = if bytes.len() == 1 { "byte" } else { "bytes" };
-        writeln!(self.out, "{label}{} {unit}", bytes.len())?;
+        self.put([label, Buffer::new().format(bytes.len()), " ", unit, "\n"])?;
         if !self.show_payloads {
             return Ok(());
         }
-        write!(self.out, "        hex: {}\n        text: ", hex::encode(bytes))?;
+        let mut digits = vec![0; bytes.len() * 2];
+        hex::encode_to_slice(bytes, &mut digits).map_err(io::Error::other)?;
+        self.put([&b"        hex: "[..], &digits, b"\n        text: "])?;
         self.quoted(bytes)
     }
 
     fn quoted(&mut self, text: &[u8]) -> io::Result<()> {
+        if text.iter().fold(true, |all, &byte| all & needs_no_escape(byte)) {
+            return self.put([b"\"", text, b"\"\n"]);
+        }
         writeln!(self.out, "\"{}\"", Escaped(text))
+    }
+
+    /// For the lines that every packet has, where `write!` would take most of the time.
+    #[inline(always)]
+    fn put<const N: usize>(&mut self, parts: [impl AsRef<[u8]>; N]) -> io::Result<()> {
+        parts.iter().try_for_each(|part| self.out.write_all(part.as_ref()))
     }
 }

@@ -8,14 +8,21 @@ pub(super) struct Escaped<'a>(pub(super) &'a [u8]);
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for chunk in self.0.utf8_chunks() {
-            for character in chunk.valid().chars() {
-                match character {
-                    '\'' => f.write_str("'")?,
-                    _ => character.escape_debug().fmt(f)?,
-                }
+            let mut text = chunk.valid();
+            loop {
+                let plain = text.bytes().take_while(|&byte| needs_no_escape(byte)).count();
+                f.write_str(&text[..plain])?;
+                let mut rest = text[plain..].chars();
+                let Some(character) = rest.next() else { break };
+                character.escape_debug().fmt(f)?;
+                text = rest.as_str();
             }
             chunk.invalid().escape_ascii().fmt(f)?;
         }
         Ok(())
     }
+}
+
+pub(super) fn needs_no_escape(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~') & !matches!(byte, b'"' | b'\\')
 }

@@ -1,0 +1,389 @@
+//! `archext decode`. `captures/login.txt` is what tshark 4.0 printed for `archext login` against
+//! `archext serve` on loopback.
+
+mod common;
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+
+use archext::link::Direction;
+use archext::wire::{texts, Message, Packet};
+use common::{archext, Scratch};
+
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures/login.txt");
+/// The lines of the capture that hold its segments, counted from 1.
+const SEGMENTS: std::ops::RangeInclusive<usize> = 7..=12;
+
+fn capture() -> String {
+    include_str!("captures/login.txt").replace("\r\n", "\n")
+}
+
+fn decoded() -> String {
+    include_str!("captures/login.decoded.txt").replace("\r\n", "\n")
+}
+
+/// What was printed, and the error if there was one.
+fn run(input: impl Read, show_payloads: bool) -> (String, Option<String>) {
+    let mut printed = Vec::new();
+    let outcome = archext_cli::decode(input, &mut printed, show_payloads);
+    (String::from_utf8(printed).unwrap(), outcome.err().map(|error| format!("{error:#}")))
+}
+
+#[track_caller]
+fn ok(input: impl AsRef<[u8]>) -> String {
+    let (printed, error) = run(input.as_ref(), false);
+    assert_eq!(error, None);
+    printed
+}
+
+/// Checks how many packets were printed before the break, and how its message starts.
+#[track_caller]
+fn breaks(input: impl AsRef<[u8]>, packets: usize, message: &str) {
+    let (printed, error) = run(input.as_ref(), false);
+    let error = error.expect("the input is broken");
+    assert!(error.starts_with(message), "{error}");
+    assert_eq!(printed.matches(" bytes, ").count(), packets, "{printed}");
+}
+
+/// The capture with each segment's line changed, or left out for `None`.
+fn edited(edit: impl Fn(usize, &str) -> Option<String>) -> String {
+    let capture = capture();
+    let lines = (1..).zip(capture.lines()).filter_map(|(number, line)| {
+        if SEGMENTS.contains(&number) {
+            edit(number, line)
+        } else {
+            Some(line.into())
+        }
+    });
+    lines.map(|line| line + "\n").collect()
+}
+
+fn with_line(number: usize, edit: impl Fn(&str) -> String) -> String {
+    edited(|at, line| Some(if at == number { edit(line) } else { line.into() }))
+}
+
+fn other_node(line: &str) -> String {
+    line.strip_prefix('\t').map_or_else(|| format!("\t{line}"), String::from)
+}
+
+fn in_hex(message: Message<'_>) -> String {
+    hex::encode(message.to_packet())
+}
+
+fn whisper(payload: &[u8]) -> String {
+    let (prefix, target) = (b"Demo", b"Zo\xE9");
+    in_hex(Message::AddonSend { request_id: 1, prefix, channel: 1, target, payload })
+}
+
+fn spawn(args: &[&str]) -> Child {
+    let mut command = archext();
+    command.arg("decode").args(args);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[test]
+fn a_real_capture_is_decoded_from_a_file_and_from_standard_input() {
+    for (args, input) in [(&[FIXTURE][..], String::new()), (&[], capture()), (&["-"], capture())] {
+        let mut child = spawn(args);
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), decoded());
+        assert!(output.status.success() && output.stderr.is_empty());
+    }
+}
+
+#[test]
+fn either_node_may_be_the_client() {
+    let swapped = edited(|_, line| Some(other_node(line)));
+    let swapped = swapped.replace("Node 0", "Node ?").replace("Node 1", "Node 0").replace('?', "1");
+    assert_eq!(ok(swapped), decoded());
+}
+
+#[test]
+fn the_server_is_recognised_when_the_capture_misses_the_request() {
+    let printed = ok(edited(|number, line| (number > 7).then(|| other_node(line))));
+    assert!(printed.contains("\n1 server: SET_ALGO"), "{printed}");
+    assert!(printed.contains("\n6 server: HELLO_ACK"), "{printed}");
+}
+
+#[test]
+fn a_capture_reads_the_same_however_it_was_saved() {
+    let clean = capture();
+    let one_byte_a_segment = edited(|_, line| {
+        let digits = line.trim_start();
+        let indentation = &line[..line.len() - digits.len()];
+        let bytes = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
+        Some(bytes.map(|byte| format!("{indentation}{byte}\n")).collect())
+    });
+    let utf16 = format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms = [
+        format!("\u{FEFF}{}", clean.replace('\n', "\r\n")).into_bytes(),
+        utf16,
+        clean.replace('\n', "\r").into(),
+        clean.to_uppercase().into(),
+        clean.replace('\t', "    ").into(),
+        clean.replace('\n', "\n    ").into(),
+        clean.replace('\n', " \n\n").into(),
+        format!("$ tshark -r a.pcap\nRunning as user \"root\"\n{clean}$ exit\n").into(),
+        clean.trim_end().trim_end_matches('=').into(),
+        one_byte_a_segment.into(),
+    ];
+    for form in forms {
+        assert_eq!(ok(&form), decoded(), "{}", form.escape_ascii());
+    }
+}
+
+#[test]
+fn each_of_several_streams_has_its_own_keys_and_numbers() {
+    assert_eq!(ok(capture().repeat(2)), decoded().repeat(2));
+}
+
+#[test]
+fn frames_pasted_without_their_direction_are_decrypted_too() {
+    let capture = capture();
+    let frames: String = capture.lines().skip(6).take(6).map(str::trim).collect();
+    assert_eq!(ok(frames), decoded().split_once('\n').unwrap().1);
+}
+
+#[test]
+fn only_guards_and_handshake_steps_tell_a_direction() {
+    let handshake = |operation| Packet::new(Packet::HANDSHAKE, &[1, operation]);
+    let of = |packet: Packet| Direction::of_frame(packet.as_bytes());
+    assert_eq!([0, 2].map(handshake).map(of), [Some(Direction::ToServer); 2]);
+    assert_eq!([1, 3, 6].map(handshake).map(of), [Some(Direction::ToClient); 3]);
+    assert_eq!([handshake(4), Packet::new(0x0F, &[1, 0])].map(of), [None; 2]);
+    assert_eq!(Direction::of_frame(&[]), None);
+}
+
+#[test]
+fn hex_reads_the_same_however_it_was_pasted() {
+    let packet = whisper(b"hi");
+    let expected = ok(format!("{packet}\n{packet}\n"));
+    let both = packet.repeat(2);
+    let every = |len: usize| {
+        (0..both.len())
+            .step_by(len)
+            .map(|at| &both[at..])
+            .map(move |rest| &rest[..len.min(rest.len())])
+            .collect::<Vec<_>>()
+    };
+    let forms = [
+        both.clone(),
+        every(2).join(" ").to_uppercase(),
+        every(2).join(":"),
+        every(2).join("-"),
+        every(2).join("\u{A0}"),
+        format!("[0x{}]", every(2).join(", 0x")),
+        every(32).join("\r\n"),
+        every(79).join("\n"),
+        format!("\u{FEFF}Packets from Monday\n\n# first\n{packet} # a whisper\n\n\"{packet}\""),
+    ];
+    for form in forms {
+        assert_eq!(ok(&form), expected, "{form}");
+    }
+}
+
+#[test]
+fn a_line_may_be_longer_than_any_buffer() {
+    let large = hex::encode(Packet::new(0x0F, &[1; 100_000]));
+    let printed = ok(format!(" {large}{}", whisper(b"hi").repeat(2000)));
+    assert!(printed.starts_with("1 game packet (0x0F, 100020 bytes, in clear)"));
+    assert_eq!(printed.matches("ADDON_SEND").count(), 2000);
+}
+
+#[test]
+fn fields_are_named_and_read_by_their_meaning() {
+    let (text_kind, text_ids) = (b"npc_name", &texts::encode_ids(&[7, 9]));
+    let texts = &texts::encode([(7, "Éloi"), (9, "")]);
+    let input = [
+        whisper(b"hi"),
+        in_hex(Message::Result { request_id: 1, result: 3 }),
+        in_hex(Message::TextRequest { request_id: 2, text_kind, text_ids }),
+        in_hex(Message::TextReply { request_id: 2, language: b"fr", text_kind, texts }),
+    ];
+    let expected = r#"1 ADDON_SEND (0xAC, 51 bytes, in clear)
+    request_id: 1
+    prefix: "Demo"
+    channel: WHISPER (1)
+    target: "Zoé"
+    payload: 2 bytes
+2 RESULT (0xAC, 30 bytes, in clear)
+    request_id: 1
+    result: THROTTLED (3)
+3 TEXT_REQUEST (0xAC, 53 bytes, in clear)
+    request_id: 2
+    text_kind: "npc_name"
+    text_ids: [7, 9]
+4 TEXT_REPLY (0xAC, 68 bytes, in clear)
+    request_id: 2
+    language: "fr"
+    text_kind: "npc_name"
+    texts: 2
+        7: "Éloi"
+        9: ""
+"#;
+    assert_eq!(ok(input.concat()), expected);
+}
+
+#[test]
+fn a_packet_that_a_peer_would_skip_is_shown_and_decoding_goes_on() {
+    let bodies: [&[u8]; 3] = [&[1, 0, 0x40, 0x80, 99], &[3, 0, 0, 0, 2, 1], &[1]];
+    let input = bodies.map(|body| hex::encode(Packet::new(Packet::EXTENSION, body)));
+    let expected = "1 extension packet (0xAC, 25 bytes, in clear)
+    op: 99
+    field 22: reserved
+    field 31: reserved
+    ignored: operation 99 is unknown
+2 extension packet (0xAC, 26 bytes, in clear)
+    op: 2
+    ignored: field `request_id` is cut short
+3 extension packet (0xAC, 21 bytes, in clear)
+    ignored: the field flags are cut short
+";
+    assert_eq!(ok(input.concat()), expected);
+}
+
+#[test]
+fn payloads_and_game_packets_are_shown_only_on_request() {
+    let scratch = Scratch::new();
+    let game = hex::encode(Packet::new(0x0F, b"\x01secret"));
+    let file = scratch.write("packets.txt", whisper(b"secret\xFF") + &game);
+    let print = |flags: &[&str]| {
+        let output = archext().args(["decode", &file]).args(flags).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let hidden = print(&[]);
+    assert!(hidden.contains("payload: 7 bytes\n") && hidden.contains("body: 7 bytes\n"));
+    assert!(!hidden.contains("secret") && !hidden.contains(&hex::encode("secret")));
+    let shown = print(&["--show-payloads"]);
+    assert!(shown.contains("hex: 736563726574ff\n        text: \"secret\\xff\"\n"), "{shown}");
+    assert!(shown.contains("hex: 01736563726574\n"), "{shown}");
+}
+
+#[test]
+fn keys_are_not_shown_even_on_request() {
+    assert_eq!(run(capture().as_bytes(), true), (decoded(), None));
+    let unknown_step = hex::encode(Packet::new(Packet::HANDSHAKE, b"\x03\x09\x03\0\0\0key"));
+    let (printed, _) = run(unknown_step.as_bytes(), true);
+    assert_eq!(printed, "1 unknown operation 9 (0x48, 29 bytes, in clear)\n");
+}
+
+#[test]
+fn a_peers_text_cannot_break_a_line_or_drive_a_terminal() {
+    let text = "a\n\x1B[2J\"\\'\u{9B}\u{202E}é".as_bytes();
+    let escaped = r#""a\n\u{1b}[2J\"\\'\u{9b}\u{202e}é""#;
+    let language = in_hex(Message::SetLanguage { request_id: 0, language: text });
+    assert!(ok(language).ends_with(&format!("language: {escaped}\n")));
+    assert!(run(whisper(text).as_bytes(), true).0.ends_with(&format!("text: {escaped}\n")));
+
+    let name = |target| Message::AddonSend {
+        request_id: 0,
+        prefix: b"",
+        channel: 1,
+        target,
+        payload: b"",
+    };
+    assert!(ok(in_hex(name(b"\x8C\x1B\x9D"))).ends_with("target: \"Œ\\u{1b}\\u{9d}\"\n"));
+}
+
+#[test]
+fn a_broken_capture_is_decoded_up_to_the_break_which_is_named() {
+    let cut = |line: &str, digits| line[..line.len() - digits].to_owned();
+    breaks(with_line(12, |line| cut(line, 20)), 6, "line 12: the capture is cut short");
+    breaks(with_line(11, |line| cut(line, 1)), 5, "line 11: a hex digit is missing");
+    breaks(with_line(11, |line| cut(line, 2) + "00"), 5, "line 11: a frame has the wrong closing");
+    breaks(with_line(11, |line| format!("{line}é")), 6, "line 11: 'é' is not a hex digit");
+    breaks(with_line(11, other_node), 5, "line 11: a frame has the other direction's guard");
+    let garble = |line: &str| format!("{}0000{}", &line[..18], &line[22..]);
+    breaks(with_line(11, garble), 5, "line 11: a frame does not decrypt");
+    let gap = |_: &str| hex::encode("[114 bytes missing in capture file]\0");
+    breaks(with_line(11, gap), 5, "line 11: tshark found 114 bytes missing");
+}
+
+#[test]
+fn a_capture_that_starts_after_the_handshake_says_so() {
+    let late = edited(|number, line| (number > 10).then(|| line.into()));
+    breaks(&late, 0, "line 7: an encrypted frame, but no handshake before it");
+    breaks(late.replace("\nb1", "\n"), 0, "line 7: no frame starts with 72");
+}
+
+#[test]
+fn broken_hex_is_blamed_on_the_line_where_its_packet_starts() {
+    let packet = whisper(b"hi");
+    let short = &packet[..packet.len() - 2];
+    breaks(format!("{packet}\n{short}\n{packet}"), 1, "line 2: a frame has the wrong closing");
+    breaks(format!("{packet}\n{short}\n\n"), 1, "line 2: the capture is cut short");
+    breaks(format!("{packet}\nd616"), 1, "line 2: the capture is cut short");
+    breaks(format!("{packet}\n0"), 1, "line 2: a hex digit is missing");
+    breaks("d6 ff ff ff ff", 0, "line 1: a frame declares 4294967295 bytes");
+    breaks("d610004800000000000000000001006b", 0, "line 1: the peer is the older 32-bit");
+}
+
+#[test]
+fn each_kind_of_line_end_counts_once_wherever_a_read_ends() {
+    let packet = whisper(b"hi");
+    let input = format!("{packet}\r\n\r\n{packet}\r{packet}\n\nz");
+    for at in 0..input.len() {
+        let (start, rest) = input.as_bytes().split_at(at);
+        let (printed, error) = run(start.chain(rest), false);
+        assert_eq!(printed.matches("ADDON_SEND").count(), 3);
+        assert_eq!(error.as_deref(), Some("line 6: 'z' is not a hex digit"));
+    }
+}
+
+#[test]
+fn a_first_line_with_a_slip_does_not_pass_for_a_title() {
+    let packet = whisper(b"hi");
+    breaks(format!("sent {packet}\n{packet}"), 0, "line 1: 's' is not a hex digit");
+    breaks(format!("d6 1o\n{packet}"), 0, "line 1: 'o' is not a hex digit");
+}
+
+#[test]
+fn input_that_holds_no_capture_says_what_to_give() {
+    breaks("", 0, "the input is empty");
+    breaks("\u{FEFF} \r\n", 0, "the input is empty");
+    breaks("hello\n", 0, "the input is neither packets in hex nor what `tshark");
+    breaks(b"\n\r\r\n\x1C\0\0\0", 0, "line 4: this is not text; for a pcap file");
+    breaks(edited(|_, _| None), 0, "line 3: the stream has no data");
+    breaks(
+        capture().replace("tcp,raw", "tcp,hex"),
+        0,
+        "line 3: tshark was run with `follow,tcp,hex`",
+    );
+}
+
+#[test]
+fn a_break_or_a_missing_file_is_one_line_and_a_failing_exit() {
+    let scratch = Scratch::new();
+    let broken = scratch.write("broken.txt", whisper(b"hi") + "\nzz");
+    let missing = format!("{}/missing.txt", scratch.path());
+    for (file, packets) in [(broken, 1), (missing, 0)] {
+        let output = archext().args(["decode", &file]).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(error.starts_with(&format!("error: {file}: ")), "{error}");
+        assert_eq!((error.lines().count(), output.status.code()), (1, Some(1)));
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap().matches("ADDON_SEND").count(),
+            packets
+        );
+    }
+}
+
+#[test]
+fn packets_are_printed_as_they_come_until_the_output_is_closed() {
+    let mut child = spawn(&[]);
+    let (mut input, packet) = (child.stdin.take().unwrap(), whisper(b"hi") + "\n");
+    input.write_all(packet.as_bytes()).unwrap();
+    let first = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(first.starts_with("1 ADDON_SEND"));
+
+    while input.write_all(packet.as_bytes()).is_ok() {}
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let error = archext_cli::decode(capture().as_bytes(), &mut [0; 100][..], false).unwrap_err();
+    assert_eq!(error.downcast_ref().map(io::Error::kind), Some(io::ErrorKind::WriteZero));
+}
