@@ -29,6 +29,9 @@ use common::Player;
 
 const TIME_FOR_A_CASE: Duration = Duration::from_secs(4);
 
+/// More than one, so that each side also runs with the caches as it leaves them itself.
+const ROUNDS_IN_A_ROW: usize = 3;
+
 /// How many players hear a SAY, its sender among them.
 const CROWD: usize = 50;
 
@@ -70,14 +73,14 @@ const CASES: [Case; 7] = [
         traffic: Traffic::Whisper(255),
         players: 100,
         senders: 1,
-        turns: 1000,
+        turns: 100,
     },
     Case {
         name: "whisper-32",
         traffic: Traffic::Whisper(32),
         players: 100,
         senders: 1,
-        turns: 1000,
+        turns: 100,
     },
     Case {
         name: "say-255-10k",
@@ -139,21 +142,24 @@ fn measure(case: &Case, path: CipherPath, time: Duration) -> (f64, f64) {
     let (last, others) = turns.split_last().unwrap();
     let began = Instant::now();
     while ours == Duration::MAX || began.elapsed() < time {
-        // Keeping all the output would time our copying, so of these rounds the last turn is
+        // Keeping all the output would time the copying, so of these rounds the last turn is
         // decrypted and the rest counted.
-        let start = Instant::now();
-        let mut len = 0;
-        for turn in others {
-            server.play(turn, |_, bytes| len += black_box(bytes).len());
+        for _ in 0..ROUNDS_IN_A_ROW {
+            let start = Instant::now();
+            let mut len = 0;
+            for turn in others {
+                server.play(turn, |_, bytes| len += black_box(bytes).len());
+            }
+            let writes = server.play_and_keep(last);
+            ours = ours.min(start.elapsed());
+            last.check(&writes, &keys);
+            assert_eq!(len + total_len(&writes), round_len);
         }
-        let writes = server.play_and_keep(last);
-        ours = ours.min(start.elapsed());
-        last.check(&writes, &keys);
-        assert_eq!(len + total_len(&writes), round_len);
-
-        let start = Instant::now();
-        reference.run();
-        theirs = theirs.min(start.elapsed());
+        for _ in 0..ROUNDS_IN_A_ROW {
+            let start = Instant::now();
+            reference.run();
+            theirs = theirs.min(start.elapsed());
+        }
     }
 
     let packets: usize = turns.iter().flat_map(|turn| turn.expected.values()).map(Vec::len).sum();
