@@ -15,6 +15,7 @@ mod frame;
 mod handshake;
 mod inbox;
 mod opening;
+mod queue;
 mod receiver;
 mod sender;
 mod tap;

@@ -1,16 +1,15 @@
-use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::{fmt, mem};
 
+use super::cipher::BLOCK_LEN;
+use super::queue::Queue;
 use super::{frame, Cipher, Config, Direction, SendError, WriteBuffer};
 use crate::wire::Packet;
 
 /// One drain takes packets until it has this many bytes: enough to keep the cipher at full speed,
 /// and little enough that a lock around the sender is soon free again.
 const BATCH_LEN: usize = 16 << 10;
-/// An idle connection keeps room for this many packets.
-const IDLE_CAPACITY: usize = 16;
 
 /// A plain packet in the queue, under one of the three budgets.
 pub(crate) enum Outgoing {
@@ -26,6 +25,16 @@ impl Outgoing {
         match self {
             Self::Game(packet) | Self::Reply(packet) => packet.as_bytes(),
             Self::Delivery(bytes) => bytes,
+        }
+    }
+
+    /// Picks the budget that this counts against.
+    #[inline]
+    fn budget<T>(&self, game: T, replies: T, deliveries: T) -> T {
+        match self {
+            Self::Game(_) => game,
+            Self::Reply(_) => replies,
+            Self::Delivery(_) => deliveries,
         }
     }
 }
@@ -52,7 +61,7 @@ pub struct Sender {
     pub(super) cipher: Option<Cipher>,
     /// The handshake's packets, which go out first and as they are.
     clear: Vec<u8>,
-    queue: VecDeque<Outgoing>,
+    queue: Queue<Outgoing>,
     game: Budget,
     pub(crate) replies: Budget,
     pub(crate) deliveries: Budget,
@@ -67,7 +76,7 @@ impl Sender {
             counter: 0,
             cipher: None,
             clear: Vec::new(),
-            queue: VecDeque::new(),
+            queue: Queue::new(),
             game: budget(config.game_budget),
             replies: budget(config.reply_budget),
             deliveries: budget(config.delivery_budget),
@@ -130,46 +139,49 @@ impl Sender {
         out.upcoming = self.cipher.as_ref().map(Cipher::as_upcoming).unwrap_or_default();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, outgoing: Outgoing) {
-        self.budget(&outgoing).waiting += outgoing.as_bytes().len();
-        self.queue.push_back(outgoing);
+        if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
+            cipher.expect_use();
+        }
+        outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting +=
+            outgoing.as_bytes().len();
+        self.queue.push(outgoing);
     }
 
     pub(super) fn push_clear(&mut self, packet: &Packet) {
         self.clear.extend_from_slice(packet.as_bytes());
     }
 
-    #[inline]
-    fn budget(&mut self, outgoing: &Outgoing) -> &mut Budget {
-        match outgoing {
-            Outgoing::Game(_) => &mut self.game,
-            Outgoing::Reply(_) => &mut self.replies,
-            Outgoing::Delivery(_) => &mut self.deliveries,
-        }
-    }
-
     /// Lays a batch of packets end to end so that the cipher gets them in one call, then spreads
     /// them out into frames. The last packet already lies where its frame needs it, so a batch of
     /// one is never moved.
     fn drain(&mut self, WriteBuffer { bytes: out, upcoming, .. }: &mut WriteBuffer) {
-        out.append(&mut mem::take(&mut self.clear));
+        if !self.clear.is_empty() {
+            out.append(&mut mem::take(&mut self.clear));
+        }
         let (count, blocks_len) = self.next_batch();
         let Some(cipher) = self.cipher.as_ref().filter(|_| count > 0) else { return };
 
         let mut frame_at = out.len();
         let mut blocks_at = frame_at + count * frame::OVERHEAD - 1;
         let blocks_end = blocks_at + blocks_len;
-        out.resize(blocks_end + 1, 0);
-        let mut at = blocks_at;
-        for packet in self.queue.iter().take(count).map(Outgoing::as_bytes) {
-            out[at..][..packet.len()].copy_from_slice(packet);
-            at += frame::padded(packet.len());
-        }
-        cipher.encrypt_before(&mut out[blocks_at..blocks_end], mem::take(upcoming));
+        out.reserve(blocks_end + BLOCK_LEN - frame_at);
+        out.resize(blocks_at, 0);
+        self.queue.iter().take(count).map(Outgoing::as_bytes).for_each(|packet| {
+            let end = out.len() + frame::padded(packet.len());
+            out.extend_from_slice(packet);
+            // A whole block and a cut cost less than a fill of varying length.
+            out.extend_from_slice(&[0; BLOCK_LEN]);
+            out.truncate(end);
+        });
+        cipher.encrypt_before(&mut out[blocks_at..], mem::take(upcoming));
+        out.push(0);
 
-        for _ in 0..count {
-            let packet_len = self.pop();
+        self.queue.remove(count, |outgoing| {
+            let packet_len = outgoing.as_bytes().len();
+            outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting -=
+                packet_len;
             let blocks = blocks_at..blocks_at + frame::padded(packet_len);
             let frame = frame_at..frame_at + frame::len_for(packet_len);
             (blocks_at, frame_at) = (blocks.end, frame.end);
@@ -178,17 +190,14 @@ impl Sender {
             }
             self.counter = self.counter.wrapping_add(1);
             frame::write_guards(&mut out[frame], self.direction, self.counter);
-        }
-        if self.queue.is_empty() {
-            self.queue.shrink_to(IDLE_CAPACITY);
-        }
+        });
     }
 
     /// How many packets the next batch has, and their length once padded.
     #[inline]
     fn next_batch(&self) -> (usize, usize) {
         let (mut count, mut len) = (0, 0);
-        for outgoing in &self.queue {
+        for outgoing in self.queue.iter() {
             if len >= BATCH_LEN {
                 break;
             }
@@ -197,20 +206,12 @@ impl Sender {
         }
         (count, len)
     }
-
-    /// Drops the oldest packet, and gives its length.
-    #[inline]
-    fn pop(&mut self) -> usize {
-        self.queue.pop_front().map_or(0, |outgoing| {
-            let len = outgoing.as_bytes().len();
-            self.budget(&outgoing).waiting -= len;
-            len
-        })
-    }
 }
 
 impl fmt::Debug for Sender {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sender").field("waiting_packets", &self.queue.len()).finish_non_exhaustive()
+        f.debug_struct("Sender")
+            .field("waiting_packets", &self.queue.iter().count())
+            .finish_non_exhaustive()
     }
 }

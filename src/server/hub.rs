@@ -88,6 +88,8 @@ struct Entry {
     player: Option<PlayerId>,
     /// The handshake's, as listed in `Hub::deadlines`.
     deadline: Option<Time>,
+    /// `!connection.wants_input()`, beside the flags that a delivery has just brought into the cache.
+    paused: bool,
     due_for_events: bool,
     due_for_writing: bool,
 }
@@ -137,6 +139,7 @@ impl Hub {
             role,
             player: None,
             deadline,
+            paused: false,
             due_for_events: false,
             due_for_writing: false,
         };
@@ -199,6 +202,7 @@ impl Hub {
                 continue;
             };
             let polled = entry.connection.poll_event();
+            entry.paused = !entry.connection.wants_input();
             self.due.for_writing(id, entry);
             match polled {
                 Ok(None) => {
@@ -240,7 +244,7 @@ impl Hub {
             after_next.connection.prefetch(out);
         }
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
-        if !entry.connection.wants_input() {
+        if entry.paused {
             self.due.for_events(id, entry);
         }
         entry.connection.poll_transmit(out)

@@ -19,6 +19,8 @@ impl Schedule {
         "blowfish-crate"
     }
 
+    pub(super) fn expect_use(&self) {}
+
     pub(super) fn encrypt(&self, blocks: &mut [u8], _: Upcoming) {
         self.0.encrypt_blocks(Array::slice_as_chunks_mut(blocks).0);
     }

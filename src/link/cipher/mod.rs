@@ -47,6 +47,12 @@ pub struct InvalidKeyLength(usize);
 #[cfg_attr(not(feature = "fast-cipher"), allow(dead_code, reason = "only the kernel prefetches"))]
 pub(crate) struct Upcoming(usize);
 
+impl Upcoming {
+    fn of(schedule: &Schedule) -> Self {
+        Self(core::ptr::from_ref(schedule).addr())
+    }
+}
+
 /// Blowfish in ECB mode over little-endian words, as the link uses it.
 #[derive(Clone)]
 pub struct Cipher(Box<Schedule>);
@@ -74,8 +80,15 @@ impl Cipher {
         self.0.encrypt(blocks, upcoming);
     }
 
+    #[inline]
     pub(crate) fn as_upcoming(&self) -> Upcoming {
-        Upcoming(core::ptr::from_ref(&*self.0).addr())
+        Upcoming::of(&self.0)
+    }
+
+    /// A cheap hint that this key is needed before long.
+    #[inline]
+    pub(crate) fn expect_use(&self) {
+        self.0.expect_use();
     }
 }
 

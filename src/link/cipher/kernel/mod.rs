@@ -2,7 +2,7 @@
 //!
 //! One block is a chain of sixteen rounds, each waiting for the table lookups of the one before.
 //! ECB blocks are independent, so both paths gain by working on many at once: [`portable`] on up
-//! to a dozen, and `avx512` on 64 or 128.
+//! to eleven, and `avx512` on 64 or 128.
 
 #[cfg(avx512)]
 #[clippy::msrv = "1.89"]
@@ -88,6 +88,11 @@ impl Schedule {
         }
     }
 
+    #[inline]
+    pub(super) fn expect_use(&self) {
+        prefetch::ends(Upcoming::of(self));
+    }
+
     pub(super) fn encrypt(&self, bytes: &mut [u8], upcoming: Upcoming) {
         let known = (Block::default(), self.encrypted_zeros);
         self.run_packet(&self.subkeys, known, bytes, upcoming);
@@ -108,6 +113,10 @@ impl Schedule {
         bytes: &mut [u8],
         upcoming: Upcoming,
     ) {
+        // With no key to come, this one was probably not announced either.
+        if upcoming.0 == 0 {
+            prefetch::whole(Upcoming::of(self));
+        }
         let blocks = machine::whole_blocks(bytes);
         if blocks.get(1) == Some(&known_input) {
             blocks[1] = blocks[0];

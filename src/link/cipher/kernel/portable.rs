@@ -2,15 +2,16 @@
 
 use core::array;
 
-use super::machine::opaque;
+use super::machine::{opaque, Cache};
 use super::prefetch::Prefetch;
 use super::{Block, SBoxes, Subkeys, Upcoming, ROUNDS};
 
 /// This many blocks at once keep the processor busy.
 const LANES: usize = 8;
 
-/// The last group takes up to this many, since fewer than five would mostly wait for lookups.
-const MAX_LANES: usize = 12;
+/// The last group takes up to this many, since fewer than four would mostly wait for lookups.
+/// With more, the compiler stops unrolling.
+const MAX_LANES: usize = 11;
 
 type Group = fn(&SBoxes, &Subkeys, &mut [Block], &mut Prefetch);
 
@@ -27,7 +28,6 @@ const GROUPS: [Group; MAX_LANES] = [
     group::<9>,
     group::<10>,
     group::<11>,
-    group::<12>,
 ];
 
 pub(super) fn run(sboxes: &SBoxes, subkeys: &Subkeys, mut blocks: &mut [Block], next: Upcoming) {
@@ -56,7 +56,7 @@ fn group<const N: usize>(
     // Two rounds at a time, so that the halves need not change places.
     for pair in 0..ROUNDS / 2 {
         let (first, second) = (subkeys[2 * pair + 1], subkeys[2 * pair + 2]);
-        prefetch.step();
+        prefetch.step(Cache::First);
         for i in 0..N {
             right[i] = opaque(right[i] ^ first ^ feistel(sboxes, left[i]));
         }

@@ -3,11 +3,26 @@
 //! A processor awaits only a few dozen cache lines at once. Asked for a whole key, it would stall
 //! as if nothing had been prefetched.
 
-use super::{machine, Schedule, Upcoming};
+use super::machine::{self, Cache};
+use super::{Schedule, Upcoming};
 
 const CACHE_LINE: usize = 64;
 const PAIR: usize = 2 * CACHE_LINE;
 const PAIRS: usize = size_of::<Schedule>().div_ceil(PAIR);
+
+/// Asks for both ends of a key. It lies on two pages, and finding a page takes longer than fetching
+/// a line, so this is worth doing well ahead.
+#[inline]
+pub(super) fn ends(Upcoming(address): Upcoming) {
+    machine::prefetch(address, Cache::First);
+    machine::prefetch(address + size_of::<Schedule>() - 1, Cache::First);
+}
+
+/// Asks for all of a key that is needed now, which beats missing its lines one lookup at a time.
+#[inline]
+pub(super) fn whole(key: Upcoming) {
+    Prefetch::new(key, 1).step(Cache::First);
+}
 
 /// The addresses that are still to be fetched.
 pub(super) struct Prefetch {
@@ -25,12 +40,12 @@ impl Prefetch {
     }
 
     #[inline(always)]
-    pub(super) fn step(&mut self) {
+    pub(super) fn step(&mut self, cache: Cache) {
         if self.next < self.end {
             let stop = self.end.min(self.next + self.step_len);
             while self.next < stop {
-                machine::prefetch(self.next);
-                machine::prefetch(self.next + CACHE_LINE);
+                machine::prefetch(self.next, cache);
+                machine::prefetch(self.next + CACHE_LINE, cache);
                 self.next += PAIR;
             }
         }
