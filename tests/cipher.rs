@@ -1,11 +1,13 @@
 //! `Cipher` gives the bytes of the `blowfish` crate, whichever code runs behind it.
 
+#[path = "support/seeded.rs"]
+mod seeded;
+
 use archext::link::{Cipher, CipherPath};
 use blowfish::cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
 use blowfish::BlowfishLE;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 const PATHS: [CipherPath; 2] = [CipherPath::Fastest, CipherPath::Portable];
 
@@ -75,12 +77,7 @@ fn with_second_block_of_zeros(mut bytes: Vec<u8>) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(0xAC),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded::config("cipher", 64))]
 
     #[test]
     fn any_key_and_input_give_the_crates_bytes(

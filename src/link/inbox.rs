@@ -49,7 +49,7 @@ impl Inbox {
     }
 
     /// Takes the next packet, if all of it is there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(
         &mut self,
         direction: Direction,

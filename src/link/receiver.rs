@@ -50,25 +50,31 @@ impl Receiver {
     /// The connection has ended, and every later call says the same.
     #[inline]
     pub fn poll_event(&mut self) -> Result<Option<Event>, Error> {
-        let arrived = self.next(self.max_frame)?;
-        arrived.map(|arrived| self.admit(arrived).map_err(|error| self.fail(error))).transpose()
+        let Some(Arrived { packet, encrypted }) = self.next(self.max_frame)? else {
+            return Ok(None);
+        };
+        if encrypted && packet.packet_type() != Packet::HANDSHAKE {
+            return Ok(Some(Event::Packet(packet)));
+        }
+        self.admit_unusual(&packet).map(Some).map_err(|error| self.fail(error))
     }
 
-    #[inline]
-    fn admit(&self, Arrived { packet, encrypted }: Arrived) -> Result<Event, Error> {
-        match Step::decode(&packet)? {
+    /// A packet that came in clear, or is of the handshake's type.
+    #[cold]
+    fn admit_unusual(&self, packet: &Packet) -> Result<Event, Error> {
+        match Step::decode(packet)? {
             Some((Step::Unknown(code), _)) => return Ok(Event::UnknownOperation(code)),
             Some((step, _)) => return Err(Error::UnexpectedStep(step)),
             None => {}
         }
         let packet_type = packet.packet_type();
-        if encrypted || (self.allow_clear_game_packets && packet_type != Packet::EXTENSION) {
-            return Ok(Event::Packet(packet));
+        if self.allow_clear_game_packets && packet_type != Packet::EXTENSION {
+            return Ok(Event::Packet(packet.clone()));
         }
         Err(Error::ClearPacket(packet_type))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, limit: usize) -> Result<Option<Arrived>, Error> {
         if let Some(failure) = self.failure {
             return Err(failure);

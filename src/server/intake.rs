@@ -43,7 +43,9 @@ impl Intake {
             let parsed = if congested { Ok(None) } else { parse() };
             let event = parsed.inspect_err(|&error| self.reported_end = Some(error))?;
             let Some(event) = event else { return Ok(None) };
-            self.session.handle_link_event(self.arrival, event);
+            if let Some(event) = self.session.handle_link_event(self.arrival, event) {
+                return Ok(Some(Output::Event(event)));
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ mod halves;
 mod hub;
 mod intake;
 mod language;
+mod names;
 mod negotiation;
 mod relay;
 mod roster;

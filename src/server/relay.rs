@@ -3,10 +3,9 @@
 use alloc::sync::Arc;
 use core::fmt;
 
-use bytes::Bytes;
-
 use super::{Character, Group, Membership, Session, Throttled, World};
-use crate::wire::Message;
+use crate::wire::packet::Span;
+use crate::wire::{Message, Packet};
 use crate::{Channel, Limits, Name, Prefix, ResultCode, Time};
 
 /// An AddOn message as a client sent it, not yet checked. Only [`Session::relay`] can open it.
@@ -14,10 +13,18 @@ use crate::{Channel, Limits, Name, Prefix, ResultCode, Time};
 pub struct RelayRequest {
     pub(super) now: Time,
     pub(super) request_id: u32,
-    pub(super) prefix: Bytes,
+    pub(super) packet: Packet,
+    pub(super) prefix: Span,
     pub(super) channel: u8,
-    pub(super) target: Bytes,
-    pub(super) payload: Bytes,
+    pub(super) target: Span,
+    pub(super) payload: Span,
+}
+
+impl RelayRequest {
+    #[inline]
+    fn payload(&self) -> &[u8] {
+        self.packet.part(self.payload)
+    }
 }
 
 impl fmt::Debug for RelayRequest {
@@ -25,7 +32,7 @@ impl fmt::Debug for RelayRequest {
         f.debug_struct("RelayRequest")
             .field("request_id", &self.request_id)
             .field("channel", &self.channel)
-            .field("payload_len", &self.payload.len())
+            .field("payload_len", &self.payload().len())
             .finish_non_exhaustive()
     }
 }
@@ -64,7 +71,7 @@ impl Delivery {
         }
         limits.check_payload(payload).map_err(|_| InvalidServerMessage::TooLong)?;
         let target = target.filter(|_| channel == Channel::Whisper);
-        Ok(Self::new(0, &[], prefix, channel.code(), target, payload))
+        Ok(Self::new(0, &[], &prefix, channel.code(), target.as_ref(), payload))
     }
 
     /// The plain packet, for a host with its own framing. Such a host must itself send it only to
@@ -76,12 +83,12 @@ impl Delivery {
     fn new(
         sender_cid: i32,
         sender_name: &[u8],
-        prefix: Prefix,
+        prefix: &Prefix,
         channel: u8,
-        target: Option<Name>,
+        target: Option<&Name>,
         payload: &[u8],
     ) -> Self {
-        let (prefix, target) = (prefix.as_bytes(), target.as_ref().map_or(&[][..], Name::as_bytes));
+        let (prefix, target) = (prefix.as_bytes(), target.map_or(&[][..], Name::as_bytes));
         Self(
             Message::AddonRecv { prefix, channel, target, sender_cid, sender_name, payload }
                 .to_shared(),
@@ -126,19 +133,20 @@ impl Session {
         recipient: impl FnMut(&'w W::Character),
     ) -> Result<Delivery, ResultCode> {
         ensure_may_chat(sender)?;
-        let prefix = Prefix::from_player(&request.prefix)?;
-        self.config.limits.check_payload(&request.payload)?;
+        let prefix = Prefix::from_player(request.packet.part(request.prefix))?;
+        self.config.limits.check_payload(request.payload())?;
         self.take_token(request, sender, prefix)?;
-        let target = route(world, sender, request.channel, &request.target, recipient)?;
+        let target = request.packet.part(request.target);
+        let target = route(world, sender, request.channel, target, recipient)?.map(Character::name);
 
         let name = sender.name();
         Ok(Delivery::new(
             sender.cid(),
             name.as_bytes(),
-            prefix,
+            &prefix,
             request.channel,
-            target,
-            &request.payload,
+            target.as_ref(),
+            request.payload(),
         ))
     }
 
@@ -153,7 +161,7 @@ impl Session {
                 sender: sender.name(),
                 prefix,
                 channel: request.channel,
-                payload_len: request.payload.len(),
+                payload_len: request.payload().len(),
             });
         })
     }
@@ -166,14 +174,14 @@ fn ensure_may_chat(sender: &impl Character) -> Result<(), ResultCode> {
     Ok(())
 }
 
-/// Step 6. For a whisper it gives the target's own spelling of its name.
+/// Step 6. For a whisper it gives the target, whose own spelling of its name goes in the packet.
 fn route<'w, W: World>(
     world: &'w W,
     sender: &'w W::Character,
     channel: u8,
     target: &[u8],
     recipient: impl FnMut(&'w W::Character),
-) -> Result<Option<Name>, ResultCode> {
+) -> Result<Option<&'w W::Character>, ResultCode> {
     let members_of = |group| match world.group(sender, group) {
         Membership::NotAvailable => Err(ResultCode::NOT_AVAILABLE),
         Membership::NotInGroup => Err(ResultCode::NOT_IN_GROUP),
@@ -194,8 +202,8 @@ fn whisper<'w, W: World>(
     sender: &W::Character,
     target: &[u8],
     mut recipient: impl FnMut(&'w W::Character),
-) -> Result<Name, ResultCode> {
-    let found = Name::from_windows_1252(target).ok().and_then(|name| world.find(&name));
+) -> Result<&'w W::Character, ResultCode> {
+    let found = Name::from_windows_1252(target).as_ref().ok().and_then(|name| world.find(name));
     let target = found.filter(|target| !target.is_lingering()).ok_or(ResultCode::TARGET_OFFLINE)?;
     if !target.grant().addon_messages() {
         return Err(ResultCode::TARGET_NO_EXTENSION);
@@ -204,7 +212,7 @@ fn whisper<'w, W: World>(
     if target.cid() == sender.cid() || !target.ignores(sender) {
         recipient(target);
     }
-    Ok(target.name())
+    Ok(target)
 }
 
 fn in_earshot<'w, W: World>(

@@ -1,8 +1,9 @@
 //! A [`World`] for hosts that have none: who is online, where, and in which groups.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeSet;
 
 use super::grid::{Grid, Place};
+use super::names::Names;
 use super::slots::{Key, Slots};
 use super::{Character, Grant, Group, Membership, Position, World};
 use crate::Name;
@@ -122,7 +123,7 @@ impl<C> Character for Player<C> {
 pub struct Roster<C> {
     view_radius: f64,
     players: Slots<Player<C>>,
-    names: BTreeMap<Name, Key>,
+    names: Names,
     grid: Grid,
     groups: BTreeSet<(Group, u64, Key)>,
     last_cid: i32,
@@ -136,7 +137,7 @@ impl<C> Roster<C> {
         Self {
             view_radius,
             players: Slots::new(),
-            names: BTreeMap::new(),
+            names: Names::default(),
             grid: Grid::new(view_radius),
             groups: BTreeSet::new(),
             last_cid: 0,
@@ -273,7 +274,7 @@ impl<C> Roster<C> {
 
     fn ensure_free(&self, name: &Name, unless_of: Option<PlayerId>) -> Result<(), RosterError> {
         match self.names.get(name) {
-            Some(&holder) if Some(PlayerId(holder)) != unless_of => Err(RosterError::NameInUse),
+            Some(holder) if Some(PlayerId(holder)) != unless_of => Err(RosterError::NameInUse),
             _ => Ok(()),
         }
     }
@@ -289,7 +290,7 @@ impl<C> World for Roster<C> {
     type Character = Player<C>;
 
     fn find(&self, name: &Name) -> Option<&Player<C>> {
-        self.players.get(*self.names.get(name)?)
+        self.players.get(self.names.get(name)?)
     }
 
     fn view_radius(&self) -> f64 {

@@ -73,10 +73,8 @@ impl Session {
 
     /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
     pub fn handle_packet(&mut self, now: Time, packet: Packet) {
-        if packet.packet_type() != Packet::EXTENSION {
-            self.events.push(Event::GamePacket(packet));
-        } else if let Err(reason) = self.handle_message(now, &packet) {
-            self.events.push(Event::Ignored(reason));
+        if let Some(event) = self.receive(now, packet) {
+            self.events.push(event);
         }
     }
 
@@ -91,7 +89,8 @@ impl Session {
     /// middle of one event queue what `enter_world` has to say ahead of its own packets.
     #[inline]
     pub fn poll_reply(&mut self) -> Option<Reply> {
-        self.replies.pop()
+        // Asked several times for each delivery, and nearly always in vain.
+        self.has_replies().then(|| self.replies.pop())?
     }
 
     #[inline]
@@ -99,19 +98,31 @@ impl Session {
         !self.replies.is_empty()
     }
 
+    /// As `receive`.
     #[inline]
-    pub(super) fn handle_link_event(&mut self, now: Time, event: link::Event) {
+    pub(super) fn handle_link_event(&mut self, now: Time, event: link::Event) -> Option<Event> {
         match event {
-            link::Event::Packet(packet) => self.handle_packet(now, packet),
-            link::Event::Connected => self.events.push(Event::Connected),
+            link::Event::Packet(packet) => self.receive(now, packet),
+            link::Event::Connected => Some(Event::Connected),
             link::Event::UnknownOperation(code) => {
-                self.events.push(Event::Ignored(Ignored::UnknownHandshakeOperation(code)));
+                Some(Event::Ignored(Ignored::UnknownHandshakeOperation(code)))
             }
         }
     }
 
-    fn handle_message(&mut self, now: Time, packet: &Packet) -> Result<(), Ignored> {
-        let message = Message::decode(packet)?;
+    /// Gives the event if that is all that the packet causes, which spares the usual packets a
+    /// trip through the queue. Otherwise it queues whatever there is.
+    #[inline]
+    fn receive(&mut self, now: Time, packet: Packet) -> Option<Event> {
+        if packet.packet_type() != Packet::EXTENSION {
+            return Some(Event::GamePacket(packet));
+        }
+        self.handle_message(now, packet).unwrap_or_else(|reason| Some(Event::Ignored(reason)))
+    }
+
+    #[inline]
+    fn handle_message(&mut self, now: Time, packet: Packet) -> Result<Option<Event>, Ignored> {
+        let message = Message::decode(&packet)?;
         match (message, self.grant) {
             (
                 Message::Hello { version_major, version_minor, software, capabilities, language },
@@ -129,11 +140,18 @@ impl Session {
                 if !self.in_world {
                     return Err(Ignored::NotInWorld);
                 }
-                let [prefix, target, payload] =
-                    [prefix, target, payload].map(|part| packet.share(part));
-                let request =
-                    super::RelayRequest { now, request_id, prefix, channel, target, payload };
-                self.events.push(Event::Relay(request));
+                let (prefix, target, payload) =
+                    (packet.span_of(prefix), packet.span_of(target), packet.span_of(payload));
+                let request = super::RelayRequest {
+                    now,
+                    request_id,
+                    packet,
+                    prefix,
+                    channel,
+                    target,
+                    payload,
+                };
+                return Ok(Some(Event::Relay(request)));
             }
             (Message::SetLanguage { request_id, language }, Some(_)) => {
                 let outcome = self.set_language(now, request_id, language);
@@ -154,7 +172,7 @@ impl Session {
 
             _ => return Err(Ignored::WrongSide(message.name())),
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The only way out for a session's 0xAC packets, and it is shut until HELLO (§1).

@@ -212,19 +212,26 @@ numbers!(u8, u16, u32, i32);
 pub(super) type Entry<'a> = (Field, Option<Value<'a>>);
 
 /// How many bytes [`write_body`] needs.
-#[inline]
+#[inline(always)]
 pub(super) fn body_len(entries: &[Entry<'_>]) -> usize {
     let lens = written(entries).map(|(field, _, content)| fixed_len(field) + content.len());
     FLAGS_LEN + lens.sum::<usize>()
 }
 
 /// Writes the flags and the fields, which are listed in the order of their numbers.
-#[inline]
+#[inline(always)]
 pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
     body.put_u32_le(written(entries).map(|(field, ..)| flag(field)).sum());
     for (field, fixed, content) in written(entries) {
-        body.put_int_le(fixed, fixed_len(field));
-        body.put_slice(content);
+        // One arm for each size, since a copy of varying length is a call.
+        match fixed_len(field) {
+            1 => body.put_u8(fixed as u8),
+            2 => body.put_u16_le(fixed as u16),
+            _ => body.put_u32_le(fixed as u32),
+        }
+        if !content.is_empty() {
+            body.put_slice(content);
+        }
     }
 }
 
