@@ -113,11 +113,11 @@ impl Packet {
         Self(bytes.into())
     }
 
-<<<<<<< HEAD
     /// A copy that keeps no larger buffer alive.
     pub(crate) fn detached(&self) -> Self {
         Self(Bytes::copy_from_slice(&self.0))
-=======
+    }
+
     /// Where `part`, which is empty or was borrowed from this packet, lies in it.
     #[inline]
     pub(crate) fn span_of(&self, part: &[u8]) -> Span {
@@ -128,7 +128,6 @@ impl Packet {
     #[inline]
     pub(crate) fn part(&self, span: Span) -> &[u8] {
         &self.0[span.start as usize..][..span.len as usize]
->>>>>>> e439328 (Shorten an AddOn message's way from input to relay)
     }
 
     /// Shares a part of this packet without copying it.
