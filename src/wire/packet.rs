@@ -129,11 +129,6 @@ impl Packet {
     pub(crate) fn part(&self, span: Span) -> &[u8] {
         &self.0[span.start as usize..][..span.len as usize]
     }
-
-    /// Shares a part of this packet without copying it.
-    pub(crate) fn share(&self, part: &[u8]) -> Bytes {
-        self.0.slice_ref(part)
-    }
 }
 
 /// What has arrived of the body, if `bytes` start a packet of this type.
