@@ -1,5 +1,6 @@
 //! The `archext` command.
 
+mod addon;
 mod control;
 mod decode_command;
 mod inputs;
@@ -22,6 +23,7 @@ enum Command {
     Serve(serve::Args),
     Login(login::Args),
     Decode(decode_command::Args),
+    Addon(addon::Args),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
@@ -30,6 +32,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(args) => serve::run(&args),
         Command::Login(args) => login::run(args),
         Command::Decode(args) => decode_command::run(args),
+        Command::Addon(args) => addon::run(&args),
     }
 }
 

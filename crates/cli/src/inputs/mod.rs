@@ -78,7 +78,7 @@ pub(crate) fn read_tables(folder: &Path) -> Result<Fingerprint> {
 }
 
 /// Parses a file of Unicode text, and puts its name before any error.
-fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let decode_and_parse = || {
         let bytes = fs::read(path)?;
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, unreachable_pub, reason = "each test file uses a part")]
 
+mod bench;
 mod client;
 #[path = "../../src/control.rs"]
 pub mod control;
@@ -11,6 +12,7 @@ mod server;
 use std::process::Command;
 use std::time::Duration;
 
+pub use bench::BenchRun;
 pub use client::Client;
 pub use scratch::Scratch;
 pub use server::{refusal, Server};
