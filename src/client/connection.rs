@@ -83,8 +83,8 @@ impl Connection {
         }
     }
 
-    /// When to call [`handle_timeout`](Self::handle_timeout) and poll again. Sending can bring it
-    /// forward.
+    /// When to call [`handle_timeout`](Self::handle_timeout) and poll again. What can go out
+    /// already has no deadline, so after any send call [`poll_transmit`](Self::poll_transmit) first.
     pub fn poll_timeout(&self) -> Option<Time> {
         self.socket.as_ref()?.link.poll_timeout().or(self.session.poll_timeout())
     }
@@ -140,12 +140,14 @@ impl Connection {
         }
         let alive = |socket: &&mut Socket| !socket.at_eof && !socket.link.receiver.has_failed();
         let Some(socket) = self.socket.as_mut().filter(alive) else { return false };
-        let sender = &mut socket.link.sender;
-        if let Some(packet) = self.session.poll_packet(now) {
-            sender.push(Outgoing::Reply(packet));
+        if let Ok(sender) = socket.link.open_sender() {
+            self.session
+                .poll_packet(now)
+                .into_iter()
+                .for_each(|packet| sender.push(Outgoing::Reply(packet)));
         }
         // All of it, so that `out` alone stands between the session's packet and the socket.
-        sender.transmit_all(out)
+        socket.link.sender.transmit_all(out)
     }
 
     /// Parses what arrived earlier before time moves on, so that it counts as of its arrival.

@@ -132,10 +132,20 @@ pub enum Cause {
     /// The character left the world while the message was queued.
     #[error("the character left the world")]
     LeftWorld,
-    /// No answer came in time.
+    /// No answer came in time. One that comes later is still reported.
     #[error("the server did not answer")]
     NoAnswer,
     /// The rate is 0 and the burst is spent, so it can never be sent.
     #[error("the rate limit will never let it out")]
     RateExhausted,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RequestId;
+
+    #[test]
+    fn request_ids_skip_0_when_they_wrap() {
+        assert_eq!(RequestId::after(RequestId::from_wire(u32::MAX)).get(), 1);
+    }
 }

@@ -9,7 +9,7 @@ use crate::Time;
 struct Awaited {
     id: RequestId,
     request: Request,
-    /// `None` until the host next tells the time while taking output.
+    /// `None` until the request is written.
     deadline: Option<Time>,
 }
 
@@ -46,13 +46,23 @@ impl Ledger {
         }
     }
 
-    /// An answer has come. Gives the request, if it is known.
-    pub(super) fn settle(&mut self, id: RequestId) -> Option<Request> {
-        let position = self.awaited.iter().position(|awaited| awaited.id == id);
-        let awaited = position.and_then(|position| self.awaited.remove(position));
+    /// An answer has come, of a kind that can only be for a request that `answers`.
+    pub(super) fn settle(
+        &mut self,
+        id: RequestId,
+        answers: fn(Request) -> bool,
+    ) -> Option<Request> {
+        let position =
+            self.awaited.iter().position(|awaited| awaited.id == id && answers(awaited.request));
+        Some(self.awaited.remove(position?)?.request)
+    }
+
+    /// A RESULT has come. Gives the request that it refuses, if that is remembered.
+    pub(super) fn refuse(&mut self, id: RequestId) -> Option<Request> {
+        let awaited = self.settle(id, |_| true);
         let recent =
             || self.recent.iter().rfind(|(recent, _)| *recent == id).map(|&(_, request)| request);
-        awaited.map(|awaited| awaited.request).or_else(recent)
+        awaited.or_else(recent)
     }
 
     pub(super) fn next_deadline(&self) -> Option<Time> {

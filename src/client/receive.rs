@@ -78,7 +78,7 @@ impl Session {
             self.confirm_written(now);
         }
         let State::Negotiated(extended) = &mut self.state else { return Ok(()) };
-        let request = id.and_then(|id| extended.ledger.settle(id));
+        let request = id.and_then(|id| extended.ledger.refuse(id));
         self.events.push_back(Event::Failed(Failure { id, request, cause: Cause::Refused(code) }));
 
         let outbox = match request {
@@ -117,7 +117,7 @@ impl Extended {
             {
                 let (language, languages) =
                     (language_in(language)?, Language::parse_list(languages));
-                self.settle(request_id);
+                self.settle(request_id, |request| matches!(request, Request::Language(_)));
                 self.agreement.language = Some(language);
                 self.agreement.languages.clone_from(&languages);
                 Ok(Event::LanguageChanged { language, languages })
@@ -134,15 +134,16 @@ impl Extended {
                 }
                 let owned = |(id, text)| (id, String::from_utf8_lossy(text).into_owned());
                 let texts = texts::decode(texts).flatten().map(owned).collect();
-                Ok(Event::Texts(Texts { id: self.settle(request_id), language, kind, texts }))
+                let id = self.settle(request_id, |request| matches!(request, Request::Texts(_)));
+                Ok(Event::Texts(Texts { id, language, kind, texts }))
             }
             Message::HelloAck { .. } => Err(Ignored::Repeated(message.name())),
             _ => Err(Ignored::NotGranted(message.name())),
         }
     }
 
-    fn settle(&mut self, request_id: u32) -> Option<RequestId> {
-        RequestId::from_wire(request_id).inspect(|&id| _ = self.ledger.settle(id))
+    fn settle(&mut self, request_id: u32, answers: fn(Request) -> bool) -> Option<RequestId> {
+        RequestId::from_wire(request_id).inspect(|&id| _ = self.ledger.settle(id, answers))
     }
 }
 

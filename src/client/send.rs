@@ -142,10 +142,11 @@ impl Session {
         Ok(id)
     }
 
-    /// Sets the wish, for this connection and all later ones, at any time. If this one has or gets
-    /// the `language` capability, the server is told the latest wish, and
-    /// [`Event::LanguageChanged`](super::Event::LanguageChanged) or
-    /// [`Event::Failed`](super::Event::Failed) follows.
+    /// Sets the wish, for this connection and all later ones, at any time.
+    ///
+    /// If HELLO was made already and `language` is granted, the latest wish goes out in
+    /// SET_LANGUAGE, and then [`Event::LanguageChanged`](super::Event::LanguageChanged) or
+    /// [`Event::Failed`](super::Event::Failed) follows. Otherwise the next HELLO carries it.
     ///
     /// `None` is "automatic": later connections make no wish, and this one is left as it is.
     pub fn set_language(&mut self, wish: Option<Language>) {
@@ -178,17 +179,17 @@ impl Session {
     pub fn poll_packet(&mut self, now: Time) -> Option<Packet> {
         let now = self.advance_clock(now);
         self.confirm_written(now);
-        let packet = self.poll_unpaced().or_else(|| self.poll_paced(now));
+        // Timers start here, for what was given before and is now written.
         match &mut self.state {
-            State::Waiting { deadline, .. } => {
+            State::Waiting { hello: None, deadline } => {
                 deadline.get_or_insert(now.first_after(self.config.hello_timeout));
             }
             State::Negotiated(extended) => {
                 extended.ledger.start_timers(now.first_after(self.config.answer_timeout));
             }
-            State::Offline | State::Classic => {}
+            _ => {}
         }
-        packet
+        self.poll_unpaced().or_else(|| self.poll_paced(now))
     }
 
     /// HELLO and SET_LANGUAGE, which keep their place among the game's packets.

@@ -72,7 +72,7 @@ pub struct Session {
     pub(super) last_message_id: Option<RequestId>,
     pub(super) sent_messages: u64,
     connections: u64,
-    /// The latest time seen, so that a clock that steps back reorders no timers.
+    /// The latest time seen on this connection, so that a clock that steps back reorders no timers.
     now: Time,
     pub(super) events: VecDeque<Event>,
 }
@@ -136,7 +136,7 @@ impl Session {
         self.handle_disconnect();
         self.connections += 1;
         self.role = Some(role);
-        self.wish_is_news = false;
+        (self.wish_is_news, self.now) = (false, Time::ZERO);
         self.events.push_back(Event::Connected);
         if self.config.extensions {
             let hello = Some(agreement::hello(&self.config, self.wish));

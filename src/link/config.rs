@@ -15,7 +15,8 @@ pub struct Config {
     pub max_handshake_frame: usize,
     /// The largest frame that a client sends and a server takes. 64 KiB.
     pub max_frame_to_server: usize,
-    /// The largest frame that a server sends and a client takes. 8 MiB, which holds any TEXT_REPLY.
+    /// The largest frame that a client takes, and that a server's game packets may need. 8 MiB,
+    /// which holds any TEXT_REPLY: replies are never refused, so lower it only if texts are short.
     pub max_frame_to_client: usize,
     /// Lets game packets through that come in clear after the handshake; never 0xAC. Off.
     pub allow_clear_game_packets: bool,

@@ -23,13 +23,13 @@ pub(super) struct Inbox {
     unparsed: BytesMut,
     /// The size of the allocation behind `unparsed`, which parsed packets share.
     allocated: usize,
-    /// Set once nothing more is taken in, and reported once all before it is parsed.
-    end: Option<Error>,
+    pub(super) parsed_len: u64,
+    ended: bool,
 }
 
 impl Inbox {
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        if self.end.is_some() {
+        if self.ended {
             return;
         }
         if !self.unparsed.try_reclaim(bytes.len()) {
@@ -40,8 +40,8 @@ impl Inbox {
         self.unparsed.extend_from_slice(bytes);
     }
 
-    pub(super) fn end(&mut self, cause: Error) {
-        self.end.get_or_insert(cause);
+    pub(super) fn end(&mut self) {
+        self.ended = true;
     }
 
     pub(super) fn len(&self) -> usize {
@@ -59,6 +59,7 @@ impl Inbox {
         let Some(frame) = frame::first(&self.unparsed, direction, limit)? else {
             return self.starved().map(|()| None);
         };
+        self.parsed_len += frame.len as u64;
         let mut bytes = self.unparsed.split_to(frame.len);
         if frame.encrypted {
             bytes.truncate(frame.len - 1);
@@ -77,10 +78,8 @@ impl Inbox {
 
     fn starved(&mut self) -> Result<(), Error> {
         let held = self.unparsed.len();
-        match self.end {
-            Some(Error::Closed) if held > 0 => return Err(Error::ClosedMidFrame),
-            Some(cause) => return Err(cause),
-            None => {}
+        if self.ended {
+            return Err(if held == 0 { Error::Closed } else { Error::ClosedMidFrame });
         }
         if self.allocated > IDLE_CAPACITY.max(held.saturating_mul(4)) {
             self.reallocate(held);

@@ -33,15 +33,16 @@ impl Receiver {
 
     /// The socket has no more to give. What it gave is still delivered.
     pub fn handle_eof(&mut self) {
-        self.inbox.end(Error::Closed);
+        self.inbox.end();
     }
 
-    /// Takes no more input if over `limit` bytes wait already. It bounds what a peer can pile up
-    /// behind a host that was told to stop reading and did not.
-    pub(crate) fn limit_backlog(&mut self, limit: usize) {
-        if self.inbox.len() > limit {
-            self.inbox.end(Error::NotReading);
-        }
+    /// How many bytes were parsed since the connection began.
+    pub(crate) fn parsed_len(&self) -> u64 {
+        self.inbox.parsed_len
+    }
+
+    pub(crate) fn unparsed_len(&self) -> usize {
+        self.inbox.len()
     }
 
     /// Decrypts the next frame, if all of it has arrived.
@@ -85,9 +86,9 @@ impl Receiver {
     }
 
     /// Ends the connection for good, and frees what it had buffered.
-    pub(super) fn fail(&mut self, error: Error) -> Error {
+    pub(crate) fn fail(&mut self, error: Error) -> Error {
         self.inbox = Inbox::default();
-        self.inbox.end(error);
+        self.inbox.end();
         *self.failure.get_or_insert(error)
     }
 

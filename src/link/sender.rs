@@ -215,3 +215,19 @@ impl fmt::Debug for Sender {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counter_wraps() {
+        let config = Config::default();
+        let mut sender = Sender::new(Direction::ToClient, &config);
+        (sender.cipher, sender.counter) = (Cipher::new(b"key!", config.cipher_path).ok(), u32::MAX);
+        sender.send(Packet::new(1, &[])).unwrap();
+        let mut out = WriteBuffer::new();
+        sender.poll_transmit(&mut out);
+        assert_eq!(out[5..frame::HEADER_LEN], [0; 4]);
+    }
+}

@@ -18,10 +18,11 @@ use crate::{Role, Time, WriteBuffer};
 /// 1. Call [`poll_event`](Self::poll_event) until it gives `None`, and act on each event. An error
 ///    ends the connection.
 /// 2. Call [`poll_transmit`](Self::poll_transmit) and write, until it gives `false` or the socket
-///    is full.
+///    is full. If a write fails, drop the connection.
 /// 3. If [`wants_input`](Self::wants_input), read and call [`handle_input`](Self::handle_input) or
 ///    [`handle_eof`](Self::handle_eof). Wait no longer than [`poll_timeout`](Self::poll_timeout),
-///    and then call [`handle_timeout`](Self::handle_timeout).
+///    and then call [`handle_timeout`](Self::handle_timeout). If not, go back to step 1 as soon as
+///    something was written, which may be at once.
 #[derive(Debug)]
 pub struct Connection {
     link: Link,
@@ -91,7 +92,7 @@ impl Connection {
         }
         loop {
             let congested = self.link.sender.replies.is_exceeded();
-            match self.intake.poll_output(congested, || self.link.poll_event())? {
+            match self.intake.poll_output(congested, &mut self.link)? {
                 Some(Output::Reply(reply)) => self.gate.send_reply(&mut self.link.sender, reply),
                 Some(Output::Event(event)) => return Ok(Some(event)),
                 None => return Ok(None),

@@ -18,8 +18,8 @@ pub enum DeliveryError {
     },
 }
 
-/// Learns the grant from the replies that pass it. So no mistake in a host's bookkeeping can get
-/// 0xAC to a classic client, or a delivery ahead of HELLO_ACK.
+/// Learns the grant from its own session's replies as they pass. So however a host keeps track of
+/// grants, no delivery reaches a classic client or overtakes HELLO_ACK.
 #[derive(Debug, Default)]
 pub(super) struct Gate {
     grant: Grant,

@@ -71,7 +71,7 @@ impl Reader {
     /// The connection has ended, and every later call says the same.
     pub fn poll_output(&mut self) -> Result<Option<Output>, link::Error> {
         let congested = self.congested.load(Ordering::Acquire);
-        self.intake.poll_output(congested, || self.receiver.poll_event())
+        self.intake.poll_output(congested, &mut self.receiver)
     }
 }
 
@@ -127,5 +127,12 @@ impl Writer {
 
     fn publish_backlog(&self) {
         self.congested.store(self.sender.replies.is_exceeded(), Ordering::Release);
+    }
+}
+
+/// With its writer gone a reader has no backlog to wait for, and reads on to its own end.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.congested.store(false, Ordering::Release);
     }
 }

@@ -193,7 +193,8 @@ impl Hub {
 
     /// The next event of any connection. [`Event::Relay`] never comes, since the hub relays.
     ///
-    /// An error is a connection's last: the hub has closed it, and so should the host.
+    /// An error is a connection's last: the hub has [closed](Self::close) it, and so should the host.
+    /// Output that it still had goes with it, so write what you can before you report its end.
     pub fn poll_event(&mut self) -> Option<(ConnectionId, Result<Event, link::Error>)> {
         loop {
             let id = *self.due.events.front()?;

@@ -12,6 +12,7 @@ use crate::{Channel, Limits, Name, Prefix, ResultCode, Time};
 #[must_use = "pass it to `Session::relay`"]
 pub struct RelayRequest {
     pub(super) now: Time,
+    pub(super) stay: u32,
     pub(super) request_id: u32,
     pub(super) packet: Packet,
     pub(super) prefix: Span,
@@ -117,7 +118,7 @@ impl Session {
         recipient: impl FnMut(&'w W::Character),
     ) -> Option<Delivery> {
         // Step 1, again: the host may have held the request while the character left.
-        if !self.grant().addon_messages() || !self.in_world {
+        if !self.grant().addon_messages() || !self.in_world || request.stay != self.stay {
             return None;
         }
         let outcome = self.check_and_route(&request, world, sender, recipient);

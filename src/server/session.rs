@@ -29,6 +29,8 @@ pub struct Session {
     /// `None` until HELLO.
     pub(super) grant: Option<Grant>,
     pub(super) in_world: bool,
+    /// Counts entries into the world, so that a request cannot pass to the next character.
+    pub(super) stay: u32,
     pub(super) language: LanguageState,
     pub(super) bucket: Bucket,
     throttled: u64,
@@ -43,6 +45,7 @@ impl Session {
             role,
             grant: None,
             in_world: false,
+            stay: 0,
             language: LanguageState::new(&config),
             bucket: Bucket::new(config.limits.rate),
             throttled: 0,
@@ -56,7 +59,7 @@ impl Session {
     /// then its AddOn messages are ignored. On a login connection this does nothing.
     pub fn enter_world(&mut self) {
         if self.role == Role::World && !self.in_world {
-            self.in_world = true;
+            (self.in_world, self.stay) = (true, self.stay.wrapping_add(1));
             self.announce_account_language();
         }
     }
@@ -144,6 +147,7 @@ impl Session {
                     (packet.span_of(prefix), packet.span_of(target), packet.span_of(payload));
                 let request = super::RelayRequest {
                     now,
+                    stay: self.stay,
                     request_id,
                     packet,
                     prefix,

@@ -64,9 +64,10 @@ impl Language {
         self.0.as_bytes()
     }
 
-    /// Reads field 17, leaving out malformed codes.
+    /// Reads field 17, leaving out malformed codes. No server offers more than 256, and a longer
+    /// list would take several times its bytes in memory.
     pub(crate) fn parse_list(list: &[u8]) -> Vec<Self> {
-        list.split(|&byte| byte == b';').flat_map(Self::from_bytes).collect()
+        list.split(|&byte| byte == b';').flat_map(Self::from_bytes).take(256).collect()
     }
 
     /// Writes field 17.

@@ -82,6 +82,10 @@ fn a_burst_of_0_passes_nothing_and_a_rate_of_0_never_refills() {
 #[test]
 fn a_request_that_outlives_its_character_is_not_relayed() {
     assert!(!sender(20, 10).passes_after(Time::ZERO, Session::leave_world));
+    assert!(!sender(20, 10).passes_after(Time::ZERO, |session| {
+        session.leave_world();
+        session.enter_world();
+    }));
 }
 
 #[test]

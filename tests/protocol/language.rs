@@ -302,4 +302,11 @@ fn the_client_leaves_out_malformed_languages() {
     );
     session.handle_packet(Time::ZERO, ack(0, "de"));
     assert_eq!(session.agreement().unwrap().languages.len(), 5);
+    let languages = &b"de;".repeat(1000);
+    receive(
+        &mut session,
+        Time::ZERO,
+        Message::LanguageAck { request_id: 0, language: b"de", languages },
+    );
+    assert_eq!(session.agreement().unwrap().languages.len(), 256);
 }

@@ -234,13 +234,12 @@ fn a_hello_ack_counts_by_when_it_arrived_however_late_the_host_polls() {
 }
 
 #[test]
-fn the_3_seconds_start_when_hello_is_taken() {
+fn the_3_seconds_start_when_hello_is_written() {
     let mut session = client::Session::new(client::Config::default());
     assert_eq!(session.mode(), Mode::Offline);
     session.handle_connect(Role::World);
-    session.handle_timeout(ms(5000));
-    session.poll_packet(ms(5000));
-    session.poll_packet(ms(6000));
+    session.handle_timeout(ms(4000));
+    [4000, 5000, 6000].into_iter().for_each(|now| _ = session.poll_packet(ms(now)));
     assert_eq!(session.poll_timeout(), Some(ms(8000) + Duration::from_nanos(1)));
 }
 
@@ -330,4 +329,22 @@ fn a_server_with_no_fingerprint_still_grants_client_tables() {
     let agreement = sim.client(id).agreement().unwrap();
     assert!(agreement.capabilities.contains(Capabilities::CLIENT_TABLES));
     assert_eq!(agreement.tables, Tables::NoneAnnounced);
+}
+
+#[test]
+fn a_new_connection_may_start_its_clock_anew() {
+    let mut session = waiting(client::Config::default());
+    session.handle_timeout(ms(3_600_000));
+    session.handle_connect(Role::World);
+    crate::script::sent(&mut session, Time::ZERO);
+    session.handle_timeout(ms(3001));
+    assert_eq!(session.mode(), Mode::Classic);
+}
+
+#[test]
+fn a_session_told_too_early_that_it_is_connected_sends_nothing_ahead_of_the_handshake() {
+    let mut client = client::Connection::new(client::Config::default());
+    client.connect(Role::World, key(1), Time::ZERO);
+    client.session_mut().handle_connect(Role::World);
+    assert_eq!(drain(|out| client.poll_transmit(Time::ZERO, out)).len(), 22);
 }

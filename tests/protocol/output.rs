@@ -44,7 +44,7 @@ fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
 fn open(first: Option<Message<'_>>) -> (Connection, Link) {
     let mut config = server_config();
     (config.link.reply_budget, config.link.delivery_budget, config.link.max_paused_input) =
-        (REPLY_BUDGET, 0, 100);
+        (REPLY_BUDGET, 0, 84);
     let mut client = Link::client(&config.link, key(1), Time::ZERO);
     let connection = Connection::new(Arc::new(config), Role::World, key(2), Time::ZERO);
     let mut connection = *connection.split().unwrap_err();
@@ -54,6 +54,7 @@ fn open(first: Option<Message<'_>>) -> (Connection, Link) {
         events(|| connection.poll_event());
         received(&mut client, &drain(|out| connection.poll_transmit(out)));
     }
+    events(|| connection.poll_event());
     (connection, client)
 }
 
@@ -172,15 +173,13 @@ fn unread_replies_pause_parsing_until_they_are_drained() {
 #[test]
 fn a_host_that_reads_on_regardless_cannot_be_filled_up() {
     let (mut connection, mut client) = open(Some(hello(ALL, "")));
-    // A frame has 42 bytes. Four are answered, and then 100 bytes may wait.
-    for _ in 0..20 {
+    // A frame has 42 bytes. Four are answered, two more may wait, and the next is the last taken.
+    let mut ends = (0..8).map(|_| {
         connection.handle_input(Time::ZERO, &wire(&mut client, [refused()]));
-        assert_eq!(events(|| connection.poll_event()).1, None);
-    }
-    let mut replies = drain(|out| connection.poll_transmit(out));
-    assert_eq!(events(|| connection.poll_event()).1, Some(link::Error::NotReading));
-    replies.extend(drain(|out| connection.poll_transmit(out)));
-    assert_eq!(received(&mut client, &replies).len(), 4 + 3);
+        events(|| connection.poll_event()).1
+    });
+    assert_eq!(ends.position(|end| end == Some(link::Error::NotReading)), Some(7));
+    assert_eq!(received(&mut client, &drain(|out| connection.poll_transmit(out))).len(), 4);
     assert_eq!(connection.deliver(&news(b"")), Err(DeliveryError::NotGranted));
 }
 
@@ -263,4 +262,39 @@ fn no_event_follows_an_error_though_the_database_answers_late() {
     assert_eq!(reader.poll_output().unwrap_err(), link::Error::Closed);
     reader.session_mut().authenticate(Some(p("en")));
     assert_eq!(reader.poll_output().unwrap_err(), link::Error::Closed);
+}
+
+#[test]
+fn a_reader_whose_writer_is_gone_reads_on_to_its_end() {
+    let (connection, mut client) = open(Some(hello(ALL, "")));
+    let (mut reader, mut writer) = connection.split().unwrap();
+    reader.handle_input(Time::ZERO, &wire(&mut client, vec![refused(); 6]));
+    read(&mut reader, &mut writer);
+    drop(writer);
+    reader.handle_eof();
+    assert_eq!(events(|| reader.poll_output()).1, Some(link::Error::Closed));
+}
+
+#[test]
+fn requests_are_charged_by_when_they_arrived_however_late_the_host_polls() {
+    // SET_LANGUAGE has 20 tokens, and gains one every 500 ms.
+    for (interval, throttled) in [(500, 0), (250, 5)] {
+        let (mut connection, mut client) = open(Some(hello(ALL, "")));
+        let request = Message::SetLanguage { request_id: 1, language: b"fr" }.to_packet();
+        connection.handle_input(Time::ZERO, &wire(&mut client, vec![request.clone(); 20]));
+        for step in 1..=10 {
+            connection.handle_input(
+                Time::from_millis(step * interval),
+                &wire(&mut client, [request.clone()]),
+            );
+        }
+        connection.handle_input(Time::from_millis(60_000), &[]);
+        let mut answers = Vec::new();
+        for _ in 0..30 {
+            events(|| connection.poll_event());
+            answers.extend(received(&mut client, &drain(|out| connection.poll_transmit(out))));
+        }
+        assert_eq!(answers.iter().filter(|&&name| name == "RESULT").count(), throttled);
+        assert_eq!(answers.len(), 30);
+    }
 }

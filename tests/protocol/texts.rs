@@ -179,3 +179,26 @@ fn the_client_reads_texts_lossily_and_skips_a_reply_that_no_server_may_send() {
     assert_eq!(reply(b"fr", b"npc", b""), invalid(Field::TextKind));
     assert_eq!(reply(b"fr", b"npc_name", &texts::encode([(1, ""); 65])), invalid(Field::Texts));
 }
+
+#[test]
+fn only_an_answer_of_its_own_kind_settles_a_request_and_its_time_runs_once_it_is_written() {
+    let mut session = negotiated(ACK);
+    session.request_texts(TextKind::NpcName, &[1]).unwrap();
+    session.poll_packet(Time::ZERO);
+    assert_eq!(session.poll_timeout(), None);
+    session.set_language(Some(p("de")));
+    sent(&mut session, ms(60_000));
+    let (language, text_kind) = (b"de", b"npc_name");
+    receive(
+        &mut session,
+        ms(70_000),
+        Message::LanguageAck { request_id: 1, language, languages: b"" },
+    );
+    receive(
+        &mut session,
+        ms(70_000),
+        Message::TextReply { request_id: 2, language, text_kind, texts: b"" },
+    );
+    session.handle_timeout(ms(70_001));
+    assert_eq!(failures(happened(&mut session)).len(), 2);
+}
