@@ -130,7 +130,7 @@ impl<W: Write> Printer<W> {
 
     fn quoted(&mut self, text: &[u8]) -> io::Result<()> {
         if text.iter().fold(true, |all, &byte| all & needs_no_escape(byte)) {
-            return self.put([b"\"", text, b"\"\n"]);
+            return self.put([&b"\""[..], text, b"\"\n"]);
         }
         writeln!(self.out, "\"{}\"", Escaped(text))
     }
