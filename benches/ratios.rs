@@ -9,7 +9,7 @@
 //! Ours runs from the senders' encrypted bytes going into a hub to every recipient's coming out.
 //! The reference is what `BlowfishLE` needs to decrypt and encrypt as many blocks, under the same
 //! keys in the same order, in place and with nothing else to do. The two take turns, and each
-//! keeps its best round.
+//! keeps its best time for each part of a round.
 
 mod common;
 
@@ -31,6 +31,9 @@ const TIME_FOR_A_CASE: Duration = Duration::from_secs(4);
 
 /// More than one, so that each side also runs with the caches as it leaves them itself.
 const ROUNDS_IN_A_ROW: usize = 3;
+
+/// A round is timed in this many parts.
+const PARTS: usize = 20;
 
 /// How many players hear a SAY, its sender among them.
 const CROWD: usize = 50;
@@ -94,7 +97,7 @@ const CASES: [Case; 7] = [
 
 fn main() -> ExitCode {
     let mut path = CipherPath::Fastest;
-    // `cargo test --benches` does not pass `--bench`, and gets a single round.
+    // `cargo test --benches` does not pass `--bench`, and gets the fewest rounds.
     let mut time_for_a_case = Duration::ZERO;
     let mut chosen = Vec::new();
     for argument in std::env::args().skip(1) {
@@ -129,42 +132,61 @@ fn measure(case: &Case, path: CipherPath, time: Duration) -> (f64, f64) {
     let mut server = Server { hub, now: Time::ZERO, out: WriteBuffer::new() };
 
     // The first round is checked in full, and shows the reference in which order to use the keys.
-    let mut reference = Reference::new();
-    let mut round_len = 0;
+    let (mut steps, mut round_len) = (Vec::new(), 0);
     for turn in &turns {
         let writes = server.play_and_keep(turn);
         turn.check(&writes, &keys);
-        reference.follow(turn, &writes, &keys);
+        steps.push(reference_steps(turn, &writes, &keys));
         round_len += total_len(&writes);
     }
 
-    let (mut ours, mut theirs) = (Duration::MAX, Duration::MAX);
-    let (last, others) = turns.split_last().unwrap();
-    let began = Instant::now();
-    while ours == Duration::MAX || began.elapsed() < time {
+    let mut scratch: Vec<_> = (0..GAME_PACKET_LEN as u64 / 8).flat_map(u64::to_le_bytes).collect();
+    let (mut ours, mut reference) = (Stopwatch::new(), Stopwatch::new());
+    let (last, began) = (turns.len() - 1, Instant::now());
+    loop {
         // Keeping all the output would time the copying, so of these rounds the last turn is
         // decrypted and the rest counted.
         for _ in 0..ROUNDS_IN_A_ROW {
-            let start = Instant::now();
-            let mut len = 0;
-            for turn in others {
-                server.play(turn, |_, bytes| len += black_box(bytes).len());
-            }
-            let writes = server.play_and_keep(last);
-            ours = ours.min(start.elapsed());
-            last.check(&writes, &keys);
-            assert_eq!(len + total_len(&writes), round_len);
+            let (mut len, mut kept) = (0, Vec::new());
+            ours.time_round(turns.len(), |i| match i == last {
+                true => kept = server.play_and_keep(&turns[i]),
+                false => server.play(&turns[i], |_, bytes| len += black_box(bytes).len()),
+            });
+            turns[last].check(&kept, &keys);
+            assert_eq!(len + total_len(&kept), round_len);
         }
         for _ in 0..ROUNDS_IN_A_ROW {
-            let start = Instant::now();
-            reference.run();
-            theirs = theirs.min(start.elapsed());
+            reference.time_round(turns.len(), |i| run_reference(&steps[i], &mut scratch));
+        }
+        if began.elapsed() >= time {
+            break;
         }
     }
 
     let packets: usize = turns.iter().flat_map(|turn| turn.expected.values()).map(Vec::len).sum();
-    let for_one = |round: Duration| round.as_nanos() as f64 / packets as f64;
-    (for_one(ours), for_one(theirs))
+    (ours.best_nanos() / packets as f64, reference.best_nanos() / packets as f64)
+}
+
+/// Keeps the best time of each part of a round. On a busy machine a whole round of the reference
+/// would seldom run undisturbed, which would flatter us.
+struct Stopwatch([Duration; PARTS]);
+
+impl Stopwatch {
+    fn new() -> Self {
+        Self([Duration::MAX; PARTS])
+    }
+
+    fn time_round(&mut self, turns: usize, mut play: impl FnMut(usize)) {
+        for (part, best) in self.0.iter_mut().enumerate() {
+            let start = Instant::now();
+            (part * turns / PARTS..(part + 1) * turns / PARTS).for_each(&mut play);
+            *best = start.elapsed().min(*best);
+        }
+    }
+
+    fn best_nanos(&self) -> f64 {
+        self.0.iter().sum::<Duration>().as_nanos() as f64
+    }
 }
 
 /// Encrypted bytes, each with their connection.
@@ -316,36 +338,20 @@ enum Step<'a> {
     Encrypt(&'a BlowfishLE, usize),
 }
 
-/// The cipher's work in a round, listed beforehand so that it needs no lookup and no copy.
-struct Reference<'a> {
-    steps: Vec<Step<'a>>,
-    scratch: Vec<u8>,
+/// The cipher's work in a turn, listed beforehand so that it needs no lookup and no copy.
+fn reference_steps<'a>(turn: &Turn, writes: &Transfers, keys: &'a Keys) -> Vec<Step<'a>> {
+    let len = |frames| encrypted_parts(frames).concat().len();
+    let reads = turn.reads.iter().map(|(id, bytes)| Step::Decrypt(&keys[id].to_server, len(bytes)));
+    let writes = writes.iter().map(|(id, bytes)| Step::Encrypt(&keys[id].to_client, len(bytes)));
+    reads.chain(writes).collect()
 }
 
-impl<'a> Reference<'a> {
-    fn new() -> Self {
-        let distinct_blocks = (0..GAME_PACKET_LEN as u64 / 8).flat_map(u64::to_le_bytes);
-        Self { steps: Vec::new(), scratch: distinct_blocks.collect() }
-    }
-
-    fn follow(&mut self, turn: &Turn, writes: &Transfers, keys: &'a Keys) {
-        let len = |frames| encrypted_parts(frames).concat().len();
-        for (id, frames) in &turn.reads {
-            self.steps.push(Step::Decrypt(&keys[id].to_server, len(frames)));
+fn run_reference(steps: &[Step<'_>], scratch: &mut [u8]) {
+    let (blocks, _) = Array::slice_as_chunks_mut(black_box(scratch));
+    for step in steps {
+        match *step {
+            Step::Decrypt(key, len) => key.decrypt_blocks(&mut blocks[..len / 8]),
+            Step::Encrypt(key, len) => key.encrypt_blocks(&mut blocks[..len / 8]),
         }
-        for (id, frames) in writes {
-            self.steps.push(Step::Encrypt(&keys[id].to_client, len(frames)));
-        }
-    }
-
-    fn run(&mut self) {
-        let (blocks, _) = Array::slice_as_chunks_mut(&mut self.scratch);
-        for step in &self.steps {
-            match *step {
-                Step::Decrypt(key, len) => key.decrypt_blocks(&mut blocks[..len / 8]),
-                Step::Encrypt(key, len) => key.encrypt_blocks(&mut blocks[..len / 8]),
-            }
-        }
-        black_box(blocks);
     }
 }
