@@ -7,13 +7,24 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{contextualize_config, TestRunner};
 
-use crate::history::{Setup, Step, STEP_LEN};
+use crate::history::{Setup, Step, SEND, STEP_LEN};
 use crate::{seeded, stage};
 
+/// Each history keeps to a few seats and a few kinds of action, and sends in between. Steps that
+/// bear on each other then meet far more often than if all were drawn evenly.
 fn history() -> impl Strategy<Value = (Setup, Vec<Step>)> {
     let bytes = any::<[u8; STEP_LEN]>;
-    let step = bytes().no_shrink().prop_map(|bytes| Step::from_bytes(&bytes));
-    (bytes().prop_map(|bytes| Setup::from_bytes(&bytes)), vec(step, 0..120))
+    let few = |count| vec(any::<u8>(), count).no_shrink();
+    let parts = (bytes(), few(1..5), few(3..12), vec(bytes().no_shrink(), 0..140));
+    parts.prop_map(|(setup, seats, mut kinds, steps)| {
+        kinds.extend([SEND; 2]);
+        let one_of = |choices: &[u8], byte: u8| choices[usize::from(byte) % choices.len()];
+        let steps = steps.into_iter().map(|mut step| {
+            (step[0], step[1]) = (one_of(&seats, step[0]), one_of(&kinds, step[1]));
+            Step::from_bytes(&step)
+        });
+        (Setup::from_bytes(&setup), steps.collect())
+    })
 }
 
 /// Histories that leave one of these out show too little.
@@ -38,7 +49,7 @@ pub fn assert_reached_every_rule(reached: &BTreeSet<&str>) {
 #[test]
 fn every_client_sees_what_the_model_says() {
     let reached = RefCell::new(BTreeSet::new());
-    let mut runner = TestRunner::new(contextualize_config(seeded::config("histories", 64)));
+    let mut runner = TestRunner::new(contextualize_config(seeded::config("histories", 128)));
     let outcome = runner.run(&history(), |(setup, steps)| {
         let outcome = stage::play(&setup, &steps);
         reached.borrow_mut().extend(outcome.reached);

@@ -12,6 +12,9 @@ pub const SEATS: usize = 6;
 /// Each step takes this many bytes, so that dropping or changing one leaves the others alone.
 pub const STEP_LEN: usize = 8;
 
+/// A step's first byte picks its seat, and its second the kind of action. This one sends.
+pub const SEND: u8 = 3;
+
 pub const ALL: &str = "addon-msg/1;client-tables/1;language/1";
 const LISTS: &[&str] = &[
     ALL,
@@ -97,6 +100,10 @@ pub enum Ending {
 pub enum Action {
     /// Connects, negotiates and enters the world.
     Join,
+    /// Leaves the world, authenticates with this language on the account, and enters again.
+    Return(Option<&'static str>),
+    /// Connects, authenticates and enters. A scripted client sends HELLO only then.
+    LateHello(Option<&'static str>),
     /// A new socket, of which the server reads so many bytes for now, or all.
     Connect {
         login: bool,
@@ -216,9 +223,9 @@ fn action(input: &mut Unstructured<'_>) -> Action {
     use {Ending::*, Valve::*};
     let (times, valves) =
         ([1, 1, 1, 2, 5, 23], [ClientWrites, ServerReads, ServerWrites, ClientReads]);
-    match below(input, 64) {
-        0..=3 => Action::Wait(pick(input, MILLISECONDS)),
-        4..=19 => {
+    match byte(input) % 36 {
+        0..=2 => Action::Wait(pick(input, MILLISECONDS)),
+        SEND..=6 => {
             let oddity = below(input, 8);
             Action::Send {
                 prefix: pick(input, if oddity == 1 { ODD_PREFIXES } else { PREFIXES }),
@@ -228,47 +235,49 @@ fn action(input: &mut Unstructured<'_>) -> Action {
                 times: pick(input, &times),
             }
         }
-        20..=22 => Action::Join,
-        23..=24 => Action::Connect {
+        7 => Action::Join,
+        8 => Action::Connect {
             login: below(input, 4) == 1,
             allowance: pick(input, &[None, None, None, Some(3), Some(22)]),
         },
-        25..=27 => Action::Hello {
+        9 | 10 => Action::Hello {
             major: pick(input, &[1, 1, 1, 1, 1, 0, 2]),
             capabilities: pick(input, LISTS),
             language: pick(input, CODES),
         },
-        28..=30 => Action::Authenticate(pick(input, STORED)),
-        31..=34 => Action::Enter(below(input, NAMES.len())),
-        35 => Action::Leave,
-        36 => Action::Rename(below(input, NAMES.len())),
-        37..=39 => Action::Move([pick(input, COORDINATES), pick(input, COORDINATES)]),
-        40 => Action::Ban(below(input, 2) == 0),
-        41..=43 => Action::Group {
+        11 => Action::Authenticate(pick(input, STORED)),
+        12 | 13 => Action::Enter(below(input, NAMES.len())),
+        14 => Action::Leave,
+        15 => Action::Rename(below(input, NAMES.len())),
+        16 => Action::Move([pick(input, COORDINATES), pick(input, COORDINATES)]),
+        17 => Action::Ban(below(input, 2) == 0),
+        18 => Action::Group {
             kind: below(input, 2),
             number: pick(input, &[Some(0), Some(0), Some(u64::MAX), None]),
         },
-        44 => Action::Ignore(below(input, NAMES.len()), below(input, 4) != 1),
-        45 => Action::Bot { name: below(input, NAMES.len()), lingers: below(input, 2) == 1 },
-        46..=48 => Action::SetLanguage { code: pick(input, CODES), times: pick(input, &times) },
-        49..=51 => Action::AskTexts {
+        19 => Action::Ignore(below(input, NAMES.len()), below(input, 4) != 1),
+        20 => Action::Bot { name: below(input, NAMES.len()), lingers: below(input, 2) == 1 },
+        21 => Action::SetLanguage { code: pick(input, CODES), times: pick(input, &times) },
+        22 => Action::AskTexts {
             kind: pick(input, KINDS),
             first: byte(input).into(),
             bytes: pick(input, &[4, 12, 32, 32, 32, 256, 260, 0, 6]),
             times: pick(input, &times[..5]),
         },
-        52 => Action::Stray { operation: byte(input) % 11, whole: below(input, 4) != 1 },
-        53 => Action::GameToServer,
-        54 => Action::GameToClient(pick(input, &[0x7E, 0x01, 0xAC, 0x48])),
-        55 => Action::ServerMessage { channel: pick(input, &[1, 2, 7]) },
-        56 => Action::End(pick(input, &[ServerCloses, ClientCloses, Garbage])),
-        57 => Action::Split(pick(input, &[usize::MAX, 1, 5, 19, 70])),
-        58..=60 => {
+        23 => Action::Stray { operation: byte(input) % 11, whole: below(input, 4) != 1 },
+        24 => Action::GameToServer,
+        25 => Action::GameToClient(pick(input, &[0x7E, 0x01, 0xAC, 0x48])),
+        26 => Action::ServerMessage { channel: pick(input, &[1, 2, 7]) },
+        27 => Action::End(pick(input, &[ServerCloses, ClientCloses, Garbage])),
+        28 => Action::Split(pick(input, &[usize::MAX, 1, 5, 19, 70])),
+        29 | 30 => {
             let allowance = pick(input, &[None, None, None, Some(0), Some(0), Some(7), Some(90)]);
             Action::Turn(pick(input, &valves), allowance)
         }
-        61 => Action::Lag(pick(input, &MILLISECONDS[..8])),
-        62 => Action::Sleep(pick(input, MILLISECONDS)),
+        31 => Action::Lag(pick(input, &MILLISECONDS[..8])),
+        32 => Action::Sleep(pick(input, MILLISECONDS)),
+        33 => Action::Return(pick(input, STORED)),
+        34 => Action::LateHello(pick(input, STORED)),
         _ => Action::StepBack(pick(input, &MILLISECONDS[..10])),
     }
 }

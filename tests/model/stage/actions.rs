@@ -22,11 +22,16 @@ fn typed(name: &[u8]) -> Name {
 impl Stage {
     pub(super) fn act(&mut self, seat: usize, action: Action) {
         let millis = Duration::from_millis;
+        let connect = Action::Connect { login: false, allowance: None };
+        let hello = Action::Hello { major: 1, capabilities: ALL, language: "" };
+        let enter = Action::Enter(seat);
         match action {
-            Action::Join => {
-                let hello = Action::Hello { major: 1, capabilities: ALL, language: "" };
-                let connect = Action::Connect { login: false, allowance: None };
-                [connect, hello, Action::Enter(seat)].into_iter().for_each(|a| self.act(seat, a));
+            Action::Join => self.act_all(seat, [connect, hello, enter]),
+            Action::Return(stored) => {
+                self.act_all(seat, [Action::Leave, Action::Authenticate(stored), enter]);
+            }
+            Action::LateHello(stored) => {
+                self.act_all(seat, [connect, Action::Authenticate(stored), enter, hello]);
             }
             Action::Connect { login, allowance } => self.connect(seat, login, allowance),
             Action::Bot { name, lingers } => self.add_bot(NAMES[name], lingers),
@@ -45,6 +50,10 @@ impl Stage {
             _ => self.act_on_socket(seat, action),
         }
         self.settle();
+    }
+
+    fn act_all<const N: usize>(&mut self, seat: usize, actions: [Action; N]) {
+        actions.into_iter().for_each(|action| self.act(seat, action));
     }
 
     fn connect(&mut self, seat: usize, login: bool, allowance: Option<usize>) {
