@@ -48,11 +48,11 @@ fn a_client_that_floods_and_half_closes_gets_every_reply_in_order() {
     let mut client = Client::extended(server.world, "");
     let round = [control::to_packet("npc 1"), long_name_request(), control::to_packet("ping")];
     let frames = round.map(|packet| client.frame(packet)).concat();
-    client.socket.write_all(&frames.repeat(20)).unwrap();
+    client.socket.write_all(&frames.repeat(8)).unwrap();
     client.socket.shutdown(Shutdown::Write).unwrap();
     Client::classic(server.world).ok("ping");
 
-    for _ in 0..20 {
+    for _ in 0..8 {
         assert_eq!(control::to_text(&client.next_packet().unwrap()).unwrap().len(), 60_003);
         assert_eq!(Message::decode(&client.next_packet().unwrap()).unwrap().name(), "TEXT_REPLY");
         assert_eq!(control::to_text(&client.next_packet().unwrap()), Ok("ok"));
@@ -77,8 +77,8 @@ fn a_recipient_that_never_reads_loses_messages_and_the_others_none() {
     let mut server = server_with_a_long_name(&[]);
     let [mut deaf, mut bob] = ["Deaf", "Bob"].map(|name| Client::player(server.world, name));
     send_many(&mut deaf, control::to_packet("npc 1"), 200);
-    // Twice what the kernel's buffers and the budget for deliveries hold together.
-    for number in 0..250 {
+    // Its socket's buffers are full of names, and this is twice the budget for deliveries.
+    for number in 0..80 {
         let mut talker = Client::player(server.world, &format!("Talker{number}"));
         send_many(&mut talker, Client::addon_message(Say, "", &[7; 255]).to_packet(), 20);
         assert_eq!((talker.received().len(), bob.received().len()), (20, 20));

@@ -1,4 +1,4 @@
-//! 2,000 clients that say 255 bytes at a steady pace. They share one thread, so a delay includes
+//! Clients that say 255 bytes at a steady pace. They share one thread, so a delay includes
 //! the wait for that thread, and counts from when the message was due.
 
 use std::time::Duration;
@@ -13,23 +13,30 @@ use tokio::time::{sleep_until, Instant};
 use crate::common::{Client, Server};
 use crate::{peak_mebibytes, processor_time, show, summary};
 
-const CLIENTS: u32 = 2000;
-const SPAN: Duration = Duration::from_secs(5);
 /// How long after the last message a missing one counts as lost.
 const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 struct Plan {
+    clients: u32,
     /// How many clients hear each other.
     audience: u32,
-    /// How many messages each client sends in [`SPAN`].
+    /// How many messages each client sends in `span`.
     messages: u32,
+    span: Duration,
 }
 
 pub(super) fn run() {
-    // The third is the most that the rate limit lets these clients send for long.
-    for (audience, messages) in [(50, 1), (50, 5), (50, 50), (CLIENTS, 1)] {
-        measure(Plan { audience, messages });
+    // The third is the most that the rate limit allows for long. In the last, all speak at once.
+    let plans = [
+        (2000, 50, 1, 5),
+        (2000, 50, 5, 5),
+        (2000, 50, 50, 5),
+        (2000, 2000, 1, 5),
+        (200, 200, 8, 0),
+    ];
+    for (clients, audience, messages, seconds) in plans {
+        measure(Plan { clients, audience, messages, span: Duration::from_secs(seconds) });
     }
 }
 
@@ -37,10 +44,10 @@ fn measure(plan: Plan) {
     let server = Server::start(&[]);
     let enter = |number| {
         let mut client = Client::player(server.world, &format!("P{number}"));
-        client.ok(&format!("move {} 0", number % (CLIENTS / plan.audience) * 100_000));
+        client.ok(&format!("move {} 0", number % (plan.clients / plan.audience) * 100_000));
         client
     };
-    let clients: Vec<_> = (0..CLIENTS).map(enter).collect();
+    let clients: Vec<_> = (0..plan.clients).map(enter).collect();
     let (idle, busy_before) = (peak_mebibytes(&server), processor_time(&server));
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -52,12 +59,14 @@ fn measure(plan: Plan) {
 
     let busy = processor_time(&server).zip(busy_before).map(|(after, before)| after - before);
     let delays: Vec<_> = finished.iter().flat_map(|(delays, _)| delays).copied().collect();
-    let (delivered, due) = (delays.len() as f64, CLIENTS * plan.audience * plan.messages);
+    let (delivered, due) = (delays.len() as f64, plan.clients * plan.audience * plan.messages);
     println!(
-        "crowd, audience {}, {} messages each: {:.0} deliveries/s, {delivered} of {due}, {}, \
+        "crowd of {}, audience {}, {} each in {:?}: {:.0} deliveries/s, {delivered} of {due}, {}, \
          server {} a delivery, idle {}, peak {}",
+        plan.clients,
         plan.audience,
         plan.messages,
+        plan.span,
         delivered / seconds,
         summary(delays),
         show(busy.map(|busy| busy.as_secs_f64() * 1e6 / delivered), "µs"),
@@ -76,8 +85,8 @@ async fn converse(
     socket.set_nonblocking(true).unwrap();
     let mut socket = TcpStream::from_std(socket).unwrap();
     let due = |sent| match sent < plan.messages {
-        true => SPAN * (sent * CLIENTS + number) / (plan.messages * CLIENTS),
-        false => SPAN + GRACE,
+        true => plan.span * (sent * plan.clients + number) / (plan.messages * plan.clients),
+        false => plan.span + GRACE,
     };
     let (mut sent, mut delays) = (0, Vec::new());
     let (mut buffer, mut out) = (vec![0; 16 << 10], WriteBuffer::new());

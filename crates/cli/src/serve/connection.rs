@@ -33,8 +33,8 @@ const READ_LEN: usize = 4 << 10;
 /// How the log names a connection.
 #[derive(Clone, Copy)]
 pub(super) struct Peer {
-    address: SocketAddr,
-    role: Role,
+    pub(super) address: SocketAddr,
+    pub(super) role: Role,
 }
 
 impl fmt::Display for Peer {
@@ -162,8 +162,18 @@ impl Client<'_> {
     /// Always ends in an error, of which [`link::Error::Closed`] is the ordinary one.
     async fn read_from(&mut self, socket: &mut OwnedReadHalf) -> Result<()> {
         loop {
-            while let Some(answer) = self.next_answer()? {
-                self.outbox.send_game_packet(answer).await?;
+            while let Some(output) = self.reader.poll_output()? {
+                match output {
+                    Output::Reply(reply) => self.outbox.send_reply(reply),
+                    Output::Event(Event::Relay(request)) => self.relay(request).await,
+                    Output::Event(Event::GamePacket(packet))
+                        if packet.packet_type() == control::PACKET_TYPE =>
+                    {
+                        let answer = self.answer(&packet);
+                        self.outbox.send_game_packet(answer).await?;
+                    }
+                    Output::Event(event) => self.handle(event),
+                }
             }
             if !self.reader.wants_input() {
                 self.outbox.wait_for_room().await;
@@ -178,26 +188,9 @@ impl Client<'_> {
         }
     }
 
-    /// Acts on what was read, up to the next control packet, and gives the answer to that.
-    fn next_answer(&mut self) -> Result<Option<Packet>, link::Error> {
-        while let Some(output) = self.reader.poll_output()? {
-            match output {
-                Output::Reply(reply) => self.outbox.send_reply(reply),
-                Output::Event(Event::GamePacket(packet))
-                    if packet.packet_type() == control::PACKET_TYPE =>
-                {
-                    return Ok(Some(self.answer(&packet)));
-                }
-                Output::Event(event) => self.handle(event),
-            }
-        }
-        Ok(None)
-    }
-
     fn handle(&mut self, event: Event) {
         let (server, peer) = (self.server, self.outbox.peer);
         match event {
-            Event::Relay(request) => self.relay(request),
             Event::Negotiated(negotiated) => self.agree(&negotiated),
             Event::SaveLanguage(wish) => server.sandbox.lock().save_language(&self.seat, wish),
             Event::Abuse(abuse) if self.may_log(Topic::Abuse) => warn!(%peer, "abuse: {abuse}"),
@@ -219,13 +212,14 @@ impl Client<'_> {
         }
     }
 
-    fn relay(&mut self, request: RelayRequest) {
+    async fn relay(&mut self, request: RelayRequest) {
         let (session, mut recipients) = (self.reader.session_mut(), Vec::new());
         let routed =
             self.server.sandbox.lock().route(&self.seat, session, request, &mut recipients);
         let Some(delivery) = routed else { return };
         for outbox in recipients {
-            let Err(drops @ DeliveryError::Dropped { total }) = outbox.deliver(&delivery) else {
+            let Err(drops @ DeliveryError::Dropped { total }) = outbox.deliver(&delivery).await
+            else {
                 continue;
             };
             if total.is_power_of_two() && self.server.repeats.admit(Topic::Drop) {
