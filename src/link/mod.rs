@@ -15,7 +15,6 @@ mod frame;
 mod handshake;
 mod inbox;
 mod opening;
-mod queue;
 mod receiver;
 mod sender;
 mod tap;

@@ -3,13 +3,15 @@ use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::cipher::BLOCK_LEN;
-use super::queue::Queue;
 use super::{frame, Cipher, Config, Direction, SendError, WriteBuffer};
+use crate::fifo::Fifo;
 use crate::wire::Packet;
 
 /// One drain takes packets until it has this many bytes: enough to keep the cipher at full speed,
 /// and little enough that a lock around the sender is soon free again.
 const BATCH_LEN: usize = 16 << 10;
+/// An idle connection keeps room for this many packets.
+const IDLE_CAPACITY: usize = 16;
 
 /// A plain packet in the queue, under one of the three budgets.
 pub(crate) enum Outgoing {
@@ -61,7 +63,7 @@ pub struct Sender {
     pub(super) cipher: Option<Cipher>,
     /// The handshake's packets, which go out first and as they are.
     clear: Vec<u8>,
-    queue: Queue<Outgoing>,
+    queue: Fifo<Outgoing, IDLE_CAPACITY>,
     game: Budget,
     pub(crate) replies: Budget,
     pub(crate) deliveries: Budget,
@@ -76,7 +78,7 @@ impl Sender {
             counter: 0,
             cipher: None,
             clear: Vec::new(),
-            queue: Queue::new(),
+            queue: Fifo::new(),
             game: budget(config.game_budget),
             replies: budget(config.reply_budget),
             deliveries: budget(config.delivery_budget),
@@ -178,7 +180,7 @@ impl Sender {
         cipher.encrypt_before(&mut out[blocks_at..], mem::take(upcoming));
         out.push(0);
 
-        self.queue.remove(count, |outgoing| {
+        self.queue.iter().take(count).for_each(|outgoing| {
             let packet_len = outgoing.as_bytes().len();
             outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting -=
                 packet_len;
@@ -191,6 +193,7 @@ impl Sender {
             self.counter = self.counter.wrapping_add(1);
             frame::write_guards(&mut out[frame], self.direction, self.counter);
         });
+        self.queue.remove(count);
     }
 
     /// How many packets the next batch has, and their length once padded.

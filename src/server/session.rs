@@ -92,8 +92,7 @@ impl Session {
     /// middle of one event queue what `enter_world` has to say ahead of its own packets.
     #[inline]
     pub fn poll_reply(&mut self) -> Option<Reply> {
-        // Asked several times for each delivery, and nearly always in vain.
-        self.has_replies().then(|| self.replies.pop())?
+        self.replies.pop()
     }
 
     #[inline]
