@@ -35,7 +35,6 @@ fn greets_everywhere(flags: &[&str]) {
 
 #[test]
 fn the_example_announces_replies_and_names_a_quest() {
-    // From the repository: a packaged crate has no `addons` folder.
     let example = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../addons/hello.lua"));
     let expected = [
         "[Alice] quest 1 in fr: La rame perdue",

@@ -7,7 +7,9 @@ local host, sandbox = ...
 
 local MAX_FRAMES, MAX_TIMERS = 10000, 10000
 
-local _G, error, next, setmetatable = _G, error, next, setmetatable
+---@type table<string, any>
+local _G = _G
+local error, next, setmetatable = error, next, setmetatable
 local tostring, type, xpcall, lower = tostring, type, xpcall, string.lower
 local concat, pack, sort, unpack = table.concat, table.pack, table.sort, table.unpack
 local checked, protect = sandbox.checked, sandbox.protect
@@ -122,11 +124,12 @@ local function securecallfunction(callback, ...)
 end
 _G.securecallfunction = securecallfunction
 
----@type fun(owner: table|string, name: string|function, hook: function?)
+---@type fun(owner: any, name: any, hook: any)
 function _G.hooksecurefunc(owner, name, hook)
   if type(owner) == "string" then
     owner, name, hook = _G, owner, name
   end
+  ---@type any
   local original = type(owner) == "table" and owner[name]
   expect(type(original) == "function" and type(hook) == "function",
     "hooksecurefunc([table,] name of a function, hook)")

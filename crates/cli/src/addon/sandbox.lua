@@ -1,5 +1,6 @@
 -- Narrows the standard library: no files or binary chunks, no way round the guard, and the same
 -- results on every run. AddOns may change any global, so all that is used here is held in locals.
+---@diagnostic disable: duplicate-set-field
 
 ---@class Host
 ---@field player string
@@ -149,6 +150,7 @@ function _G.pairs(object)
         return keys[index], value
       end
     end
+    return nil, nil
   end, state, nil
 end
 

@@ -10,8 +10,8 @@ use mlua::{Function, Lua, Result, Table};
 
 fn load(file: &str, source: &str) -> Result<(Lua, Table)> {
     let lua = Lua::new();
-    lua.globals().set("Network", lua.create_function(network::create)?)?;
-    lua.load(include_str!("support.lua")).set_name("@support.lua").exec()?;
+    let support = lua.load(include_str!("support.lua")).set_name("@support.lua");
+    support.call::<()>(lua.create_function(network::create)?)?;
     let tests = lua.load(source).set_name(format!("@{file}")).eval()?;
     Ok((lua, tests))
 }

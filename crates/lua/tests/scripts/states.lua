@@ -34,6 +34,7 @@ local function check(player, changes)
   end
   for _, call in ipairs(calls) do
     local name = call[1]
+    ---@type table
     local expected = changes[name] or call[3]
     expected.n = math.max(#expected, 1)
     Same({ name, table.pack(uncalled[name](table.unpack(call[2]))) }, { name, expected })

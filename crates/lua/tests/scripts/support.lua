@@ -16,6 +16,9 @@
 
 ---@alias Options { capabilities: string?, burst: integer?, perSecond: integer? }
 
+---@type fun(options: Options): Network
+local Network = ...
+
 ---@class World
 ---@field network Network
 ---@field players Player[]
