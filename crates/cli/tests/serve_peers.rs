@@ -104,7 +104,7 @@ fn a_handshake_that_never_ends_is_closed() {
     let mut server = Server::start(&["--handshake-timeout", "0.1"]);
     let mut silent = TcpStream::connect(server.login).unwrap();
     silent.set_read_timeout(Some(PATIENCE)).unwrap();
-    assert_eq!(silent.read(&mut [0]).unwrap(), 0);
+    assert_eq!(silent.read_to_end(&mut Vec::new()).unwrap(), 0);
     server.wait_for_log("not complete in time");
 }
 

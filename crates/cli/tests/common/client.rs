@@ -1,4 +1,4 @@
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::mem;
 use std::net::{SocketAddr, TcpStream};
 
@@ -159,9 +159,11 @@ impl Client {
             let handshake = self.output();
             self.socket.write_all(&handshake).unwrap();
             let mut buffer = [0; 4096];
-            match self.socket.read(&mut buffer).unwrap() {
-                0 => self.link.handle_eof(),
-                len => self.link.handle_input(Time::ZERO, &buffer[..len]),
+            match self.socket.read(&mut buffer) {
+                // The end of another test's process can interrupt a read that has a timeout.
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(0) => self.link.handle_eof(),
+                len => self.link.handle_input(Time::ZERO, &buffer[..len.unwrap()]),
             }
         }
     }
