@@ -139,9 +139,9 @@ fn text_replies(rows: u32) {
     });
 }
 
-fn negotiate(config: server::Config) -> (server::Session, client::Session) {
-    let mut server = server::Session::new(Arc::new(config), Role::World);
-    let mut client = client::Session::new(Default::default());
+fn negotiate(config: server::Config) -> (server::PlainConnection, client::PlainConnection) {
+    let mut server = server::PlainConnection::new(Arc::new(config), Role::World);
+    let mut client = client::PlainConnection::new(Default::default());
     client.handle_connect(Role::World);
     server.handle_packet(Time::ZERO, client.poll_packet(Time::ZERO).unwrap());
     let Some(Output::Reply(ack)) = server.poll_output() else { panic!("HELLO has no answer") };
@@ -188,15 +188,15 @@ fn one_spot(count: usize) {
 /// A message into a client's full queue and out again.
 fn client_sends(prefixes: usize) {
     let (_, mut client) = negotiate(server::Config::default());
-    client.enter_world();
+    client.session_mut().enter_world();
     let prefixes: Vec<_> =
         (0..prefixes).map(|number| format!("Addon{number}").parse().unwrap()).collect();
     let (times, mut now) = (256, Time::ZERO);
     report(&format!("client-send-on-{}-prefixes", prefixes.len()), times, || {
         for &prefix in prefixes.iter().cycle().take(times) {
-            client.send_message(prefix, To::Say, &[7; 255]).unwrap();
+            client.session_mut().send_message(prefix, To::Say, &[7; 255]).unwrap();
         }
-        while client.pending_messages() > 0 {
+        while client.session().pending_messages() > 0 {
             now += Duration::from_secs(1);
             black_box(client.poll_packet(now));
         }

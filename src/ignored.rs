@@ -25,7 +25,7 @@ pub enum Ignored {
     #[error("{0} needs a capability that was not granted")]
     NotGranted(&'static str),
     /// ADDON_SEND came from a player who is not in the world.
-    #[error("ADDON_SEND came from outside the world")]
+    #[error("ADDON_SEND came from outside the world, before `enter_world`")]
     NotInWorld,
     /// The server sent a value that it may not.
     #[error("field `{}` has a value that is not allowed", .0.name())]

@@ -9,6 +9,7 @@ pub mod client;
 mod fifo;
 #[cfg(feature = "files")]
 mod files;
+mod hub;
 mod ignored;
 pub mod link;
 pub mod server;
@@ -22,9 +23,9 @@ pub use files::InvalidFile;
 pub use ignored::Ignored;
 pub use link::write_buffer::WriteBuffer;
 pub use values::{
-    Capabilities, Channel, Fingerprint, InvalidFingerprint, InvalidLanguage, InvalidName,
-    InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate, ResultCode, Role, Software,
-    Tables, TextKind, Time, UnknownTextKind, Version,
+    Capabilities, Channel, Fingerprint, InvalidCapabilities, InvalidFingerprint, InvalidLanguage,
+    InvalidName, InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate, ResultCode, Role,
+    Software, Tables, TextKind, Time, UnknownTextKind, Version,
 };
 
 /// Has `cargo test` run the manual's samples.

@@ -6,7 +6,7 @@
 #[path = "../examples/blocking_client.rs"]
 mod blocking_client;
 #[allow(dead_code, reason = "its `main` only names the usual ports")]
-#[path = "../examples/tokio_server.rs"]
+#[path = "../examples/tokio_server/main.rs"]
 mod tokio_server;
 
 use std::net::{SocketAddr, TcpListener};

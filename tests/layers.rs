@@ -11,16 +11,20 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("text", &[]),
     ("client", &["wire", "link"]),
     ("server", &["wire", "link", "text"]),
+    ("hub", &["wire", "link", "server"]),
     ("addon", &["wire", "client"]),
 ];
 
-/// The code of every file below `path`, without its comments.
+/// The code of every file below `path`, without its comments and re-exports.
 fn code(path: &Path) -> String {
     if path.is_dir() {
         return fs::read_dir(path).unwrap().map(|entry| code(&entry.unwrap().path())).collect();
     }
     let source = fs::read_to_string(path).unwrap();
-    source.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect()
+    source
+        .split_inclusive('\n')
+        .filter(|line| !["//", "pub use"].iter().any(|start| line.trim_start().starts_with(start)))
+        .collect()
 }
 
 #[test]

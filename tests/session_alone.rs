@@ -67,8 +67,8 @@ impl Character for Avatar {
 
 /// One connection: both its sessions, and the character that it plays.
 struct Line {
-    client: client::Session,
-    server: server::Session,
+    client: client::PlainConnection,
+    server: server::PlainConnection,
     name: Name,
 }
 
@@ -106,20 +106,20 @@ impl Host {
     /// Connects and enters. A character that lingers is resumed where it stands.
     fn join_with(&mut self, config: client::Config, name: &str, x: f64) -> usize {
         let (line, name) = (self.lines.len(), parse(name));
-        let mut client = client::Session::new(config);
+        let mut client = client::PlainConnection::new(config);
         client.handle_connect(Role::World);
-        let server = server::Session::new(Arc::clone(&self.config), Role::World);
+        let server = server::PlainConnection::new(Arc::clone(&self.config), Role::World);
         self.lines.push(Line { client, server, name });
         self.run();
 
         let Line { client, server, .. } = &mut self.lines[line];
-        let (cid, grant) = (self.island.0.len() as i32 + 1, server.grant());
+        let (cid, grant) = (self.island.0.len() as i32 + 1, server.session().grant());
         let avatar =
             self.island.0.entry(name).or_insert(Avatar { cid, name, x, grant, line: None });
         (avatar.grant, avatar.line) = (grant, Some(line));
-        server.authenticate(self.saved.last().copied());
-        server.enter_world();
-        client.enter_world();
+        server.session_mut().authenticate(self.saved.last().copied());
+        server.session_mut().enter_world();
+        client.session_mut().enter_world();
         line
     }
 
@@ -130,7 +130,11 @@ impl Host {
     }
 
     fn send(&mut self, line: usize, to: To, text: &str) {
-        self.lines[line].client.send_message(parse("Test"), to, text.as_bytes()).unwrap();
+        self.lines[line]
+            .client
+            .session_mut()
+            .send_message(parse("Test"), to, text.as_bytes())
+            .unwrap();
     }
 
     /// Carries packets, and lets time pass, until no client has any left.
@@ -166,7 +170,9 @@ impl Host {
         let Line { server, name, .. } = &mut self.lines[line];
         let mut recipients = Vec::new();
         let note = |avatar: &Avatar| recipients.push(avatar.line.expect("it is not lingering"));
-        if let Some(delivery) = server.relay(request, &self.island, &self.island.0[name], note) {
+        if let Some(delivery) =
+            server.session_mut().relay(request, &self.island, &self.island.0[name], note)
+        {
             recipients.into_iter().for_each(|line| self.transmit(line, delivery.as_bytes()));
         }
     }
@@ -267,13 +273,13 @@ fn a_character_resumed_by_a_classic_client_gets_no_extension_packet() {
 fn a_wish_is_saved_and_follows_the_account_to_a_new_session() {
     let mut host = Host::new();
     let old = host.join("Alice", 0.0);
-    host.lines[old].client.set_language(Some(parse("fr-CA")));
+    host.lines[old].client.session_mut().set_language(Some(parse("fr-CA")));
     assert_eq!(host.news(old), ["language fr"]);
     assert_eq!(host.saved, [parse("fr-CA")]);
     host.cut(old);
 
     let new = host.join("Alice", 0.0);
-    host.lines[new].client.request_texts(TextKind::QuestName, &[7]).unwrap();
+    host.lines[new].client.session_mut().request_texts(TextKind::QuestName, &[7]).unwrap();
     assert_eq!(host.news(new), ["language fr", r#"[(7, "La rame perdue")]"#]);
 }
 

@@ -9,14 +9,15 @@
 //!
 //! ```
 //! use archext::addon::{self, Argument, Interface, RegisterResult, SendResult};
-//! use archext::client::{Config, Session};
+//! use archext::client::{Config, PlainConnection};
 //!
-//! let (mut session, mut interface) = (Session::new(Config::default()), Interface::new());
+//! let (mut connection, mut interface) = (PlainConnection::new(Config::default()), Interface::new());
 //! let (prefix, text) = (Argument::Text(b"Demo"), Argument::Text(b"hello"));
 //!
 //! // Offline, an AddOn can register its prefix but not send.
 //! assert_eq!(interface.register(prefix), RegisterResult::Success);
-//! let result = addon::send_message(&mut session, prefix, text, Argument::Nil, Argument::Nil);
+//! let session = connection.session_mut();
+//! let result = addon::send_message(session, prefix, text, Argument::Nil, Argument::Nil);
 //! assert_eq!(result, SendResult::GeneralError);
 //! ```
 

@@ -30,7 +30,7 @@ pub struct Config {
     pub text_rate: Rate,
     /// How many requests are remembered after they went out, so that a RESULT can name one. 1,024.
     pub remembered_requests: usize,
-    /// The link's limits. A bare [`Session`](super::Session) uses only `max_frame_to_server`.
+    /// The link's limits. A [`PlainConnection`](super::PlainConnection) uses only `max_frame_to_server`.
     pub link: link::Config,
 }
 

@@ -1,3 +1,5 @@
+use core::mem;
+
 use super::{Config, Event, Session};
 use crate::link::{self, Key, Link, Outgoing};
 use crate::wire::Packet;
@@ -35,6 +37,7 @@ struct Socket {
     /// When the unparsed input came.
     arrival: Time,
     at_eof: bool,
+    has_transmitted: bool,
 }
 
 impl Connection {
@@ -43,16 +46,16 @@ impl Connection {
         Self { session: Session::new(config), socket: None }
     }
 
-    /// Starts the handshake on a socket that has just connected, with a fresh random key and a
-    /// fresh [`WriteBuffer`].
+    /// Starts the handshake on a socket that has just connected, with a fresh random key.
     ///
     /// Any earlier socket counts as closed. Its remaining events come first, with the failures of
-    /// what it had queued, but not its error.
+    /// what it had queued, but not its error. What it left in the [`WriteBuffer`] is discarded.
     pub fn connect(&mut self, role: Role, key: Key, now: Time) {
         self.catch_up();
         self.session.handle_disconnect();
         let link = Link::client(&self.session.config.link, key, now);
-        self.socket = Some(Socket { link, role, arrival: now, at_eof: false });
+        self.socket =
+            Some(Socket { link, role, arrival: now, at_eof: false, has_transmitted: false });
     }
 
     /// The session, for the agreement and the counts.
@@ -135,11 +138,13 @@ impl Connection {
     /// An empty `out` says that its bytes were written by `now`. So read the clock anew after a
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
-        if !out.is_empty() {
-            return true;
+        let Some(socket) = &mut self.socket else { return false };
+        if !mem::replace(&mut socket.has_transmitted, true) {
+            out.clear();
         }
-        let alive = |socket: &&mut Socket| !socket.at_eof && !socket.link.receiver.has_failed();
-        let Some(socket) = self.socket.as_mut().filter(alive) else { return false };
+        if !out.is_empty() || socket.at_eof || socket.link.receiver.has_failed() {
+            return !out.is_empty();
+        }
         if let Ok(sender) = socket.link.open_sender() {
             self.session
                 .poll_packet(now)

@@ -108,7 +108,8 @@ pub enum Request {
 }
 
 /// A request that failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a request failed: {cause}")]
 #[non_exhaustive]
 pub struct Failure {
     /// Its id. `None` if a RESULT had none.

@@ -14,9 +14,8 @@ use crate::{
 };
 
 impl Session {
-    /// Takes a plain packet. `now` is when it arrived, which decides whether it came in time.
-    /// One that is not 0xAC comes back as an event.
-    pub fn handle_packet(&mut self, now: Time, packet: Packet) {
+    /// `now` is when it arrived.
+    pub(super) fn handle_packet(&mut self, now: Time, packet: Packet) {
         self.handle_timeout(now);
         if packet.packet_type() != Packet::EXTENSION {
             self.events.push_back(Event::GamePacket(packet));

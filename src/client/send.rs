@@ -44,8 +44,8 @@ impl To {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
-    /// There is no agreement, or it lacks the capability.
-    #[error("the server has not granted this; wait for `Negotiated` and check its capabilities")]
+    /// There is no agreement, or it lacks the capability. [`Session::mode`] tells which.
+    #[error("this connection has not negotiated the capability, or not yet; see `Session::mode`")]
     NotGranted,
     /// AddOn messages travel on the world connection.
     #[error("a login connection carries no AddOn messages")]
@@ -57,7 +57,7 @@ pub enum SendError {
     #[error("only the server may send a prefix that starts with `AC.`")]
     ReservedPrefix,
     /// The payload is over `max_payload`, or too long for a frame.
-    #[error("the payload is longer than the server takes; split it")]
+    #[error("the payload is longer than `max_payload` in the agreement's limits; split it")]
     TooLong,
     /// A text request has no ids, or too many.
     #[error("a text request has 1 to 64 ids")]
@@ -148,7 +148,8 @@ impl Session {
     /// SET_LANGUAGE, and then [`Event::LanguageChanged`](super::Event::LanguageChanged) or
     /// [`Event::Failed`](super::Event::Failed) follows. Otherwise the next HELLO carries it.
     ///
-    /// `None` is "automatic": later connections make no wish, and this one is left as it is.
+    /// `None` is "automatic": later connections make no wish, and this one is left as it is. The
+    /// protocol cannot clear an account's language, so they get the last one that was wished for.
     pub fn set_language(&mut self, wish: Option<Language>) {
         (self.wish, self.wish_is_news) = (wish, true);
     }
@@ -173,10 +174,8 @@ impl Session {
         self.last_message_id
     }
 
-    /// The next plain packet to send. Call it only when the one before is wholly written, and
-    /// until it gives `None`: that is how the session paces itself by the socket, and knows which
-    /// message a dropped connection cost.
-    pub fn poll_packet(&mut self, now: Time) -> Option<Packet> {
+    /// Being asked again says that the packet before is written.
+    pub(super) fn poll_packet(&mut self, now: Time) -> Option<Packet> {
         let now = self.advance_clock(now);
         self.confirm_written(now);
         // Timers start here, for what was given before and is now written.

@@ -45,20 +45,12 @@ pub(super) struct Extended {
     pub(super) ledger: Ledger,
 }
 
-/// The client's side of the extension protocol: requests in, plain packets and events out.
+/// The client's side of the extension protocol. A [`Connection`](super::Connection) or a
+/// [`PlainConnection`](super::PlainConnection) holds it and carries its packets.
 ///
 /// Tell it when the character [enters](Self::enter_world) and [leaves](Self::leave_world) the
 /// world. Ask it to [send a message](Self::send_message), [fetch texts](Self::request_texts) or
 /// [change language](Self::set_language). All of these answer at once, and only queue.
-///
-/// # Polling
-///
-/// A [`Connection`](super::Connection) drives its session itself. A host with its own framing calls
-/// [`handle_connect`](Self::handle_connect) after COMPLETE, [`handle_packet`](Self::handle_packet)
-/// for what it decrypts, [`handle_timeout`](Self::handle_timeout) at
-/// [`poll_timeout`](Self::poll_timeout), and [`handle_disconnect`](Self::handle_disconnect) at the
-/// end. After any call it polls [`poll_event`](Self::poll_event) and
-/// [`poll_packet`](Self::poll_packet) until each gives `None`.
 #[derive(Debug)]
 pub struct Session {
     pub(super) config: Config,
@@ -78,8 +70,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// A session with no connection yet.
-    pub fn new(config: Config) -> Self {
+    pub(super) fn new(config: Config) -> Self {
         Self {
             state: State::Offline,
             role: None,
@@ -119,7 +110,7 @@ impl Session {
     /// The server has put the character in the world. The server ignores AddOn messages before
     /// that, so until this call they wait. It holds for this connection only.
     pub fn enter_world(&mut self) {
-        self.in_world = self.role == Some(Role::World);
+        self.in_world = true;
     }
 
     /// The character is leaving the world. Queued messages fail, so that none goes out under
@@ -131,9 +122,8 @@ impl Session {
         }
     }
 
-    /// A connection's handshake is complete. Any earlier connection counts as ended.
-    pub fn handle_connect(&mut self, role: Role) {
-        self.handle_disconnect();
+    /// The handshake is complete. Any earlier connection was ended with `handle_disconnect`.
+    pub(super) fn handle_connect(&mut self, role: Role) {
         self.connections += 1;
         self.role = Some(role);
         (self.wish_is_news, self.now) = (false, Time::ZERO);
@@ -146,8 +136,8 @@ impl Session {
         }
     }
 
-    /// The connection has ended. Each request that is not written or not answered fails.
-    pub fn handle_disconnect(&mut self) {
+    /// Each request that is not written or not answered fails.
+    pub(super) fn handle_disconnect(&mut self) {
         (self.role, self.in_world) = (None, false);
         let State::Negotiated(mut extended) = mem::replace(&mut self.state, State::Offline) else {
             return;
@@ -159,8 +149,7 @@ impl Session {
         self.events.extend(failures(lost, Cause::Disconnected));
     }
 
-    /// When to call [`handle_timeout`](Self::handle_timeout) and poll again.
-    pub fn poll_timeout(&self) -> Option<Time> {
+    pub(super) fn poll_timeout(&self) -> Option<Time> {
         match &self.state {
             State::Offline | State::Classic => None,
             State::Waiting { deadline, .. } => *deadline,
@@ -173,8 +162,7 @@ impl Session {
         }
     }
 
-    /// Tells the time. Calling early or often does no harm.
-    pub fn handle_timeout(&mut self, now: Time) {
+    pub(super) fn handle_timeout(&mut self, now: Time) {
         self.advance_clock(now);
         // By `now` and not the latest time seen: a packet may be handled long after it arrived.
         let has_passed = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
@@ -189,8 +177,7 @@ impl Session {
         }
     }
 
-    /// The next event.
-    pub fn poll_event(&mut self) -> Option<Event> {
+    pub(super) fn poll_event(&mut self) -> Option<Event> {
         let event = self.events.pop_front();
         if event.is_none() {
             self.events.shrink_to(4);
@@ -216,13 +203,6 @@ impl Session {
     fn fall_back(&mut self) {
         self.state = State::Classic;
         self.events.push_back(Event::Classic);
-    }
-}
-
-/// So that code can take a bare session or a [`Connection`](super::Connection) alike.
-impl AsMut<Self> for Session {
-    fn as_mut(&mut self) -> &mut Self {
-        self
     }
 }
 

@@ -19,7 +19,8 @@ pub struct Config {
     pub limits: Limits,
     /// The language of a player who wishes for none that is offered: `World.Language`. English.
     pub default_language: Language,
-    /// The languages on offer, in the order in which clients list them. English alone.
+    /// The languages on offer, in the order in which clients list them. Include the default
+    /// language if players may pick it. English alone.
     pub languages: Vec<Language>,
     /// Where texts come from. An empty catalogue.
     pub texts: Arc<dyn TextSource + Send + Sync>,
@@ -31,7 +32,7 @@ pub struct Config {
     pub text_request_rate: Rate,
     /// Abuse is reported at a connection's first THROTTLED, and at each multiple of this. 50.
     pub abuse_report_interval: u64,
-    /// The link's limits, which a bare [`Session`](super::Session) has no use for.
+    /// The link's limits, which a [`PlainConnection`](super::PlainConnection) has no use for.
     pub link: link::Config,
 }
 

@@ -21,7 +21,7 @@ pub enum Event {
     /// An AddOn message. Pass it to [`Session::relay`](super::Session::relay) with your world.
     /// A [`Hub`](super::Hub) does so itself.
     Relay(RelayRequest),
-    /// [`Session::language`](super::Session::language) is now this.
+    /// [`Session::language`](super::Session::language) is now this. It may come before entry.
     LanguageChanged(Language),
     /// Store this wish in `account.language`. Saves for one account must land in their order.
     SaveLanguage(Language),
@@ -93,8 +93,8 @@ impl fmt::Display for Abuse {
     }
 }
 
-/// What a [`Session`](super::Session) or a [`Reader`](super::Reader) gives, in the order in which
-/// to act on it.
+/// What a [`Reader`](super::Reader) or a [`PlainConnection`](super::PlainConnection) gives, in the
+/// order in which to act on it.
 #[derive(Debug)]
 pub enum Output {
     /// Queue this for the same client, before you act on the next output.

@@ -29,7 +29,8 @@ pub(super) fn join(
 /// 1. Call [`poll_output`](Self::poll_output) until it gives `None`. Hand each reply to the
 ///    [`Writer`], and act on each event. An error ends the connection.
 /// 2. If [`wants_input`](Self::wants_input), read and call [`handle_input`](Self::handle_input) or
-///    [`handle_eof`](Self::handle_eof). If not, wait until the writing task has written something.
+///    [`handle_eof`](Self::handle_eof). If not, wait until the writing task has written something,
+///    and go back to step 1.
 #[derive(Debug)]
 pub struct Reader {
     receiver: Receiver,
@@ -43,8 +44,7 @@ impl Reader {
         &self.intake.session
     }
 
-    /// The session, to authenticate, enter, leave and relay. To keep a reply that these leave
-    /// ahead of your own next packet, take it with [`Session::poll_reply`].
+    /// The session, to authenticate, enter, leave and relay.
     pub fn session_mut(&mut self) -> &mut Session {
         &mut self.intake.session
     }
@@ -60,7 +60,7 @@ impl Reader {
         self.receiver.handle_eof();
     }
 
-    /// `false` while parsing is paused because the client leaves its replies unread.
+    /// `false` if the last poll paused because the client leaves its replies unread.
     pub fn wants_input(&self) -> bool {
         !self.intake.paused
     }
@@ -73,6 +73,13 @@ impl Reader {
         let congested = self.congested.load(Ordering::Acquire);
         self.intake.poll_output(congested, &mut self.receiver)
     }
+
+    /// The next reply, without parsing on. After `enter_world`, it lets you queue LANGUAGE_ACK ahead
+    /// of your own first packets in that language.
+    #[must_use]
+    pub fn poll_reply(&mut self) -> Option<Reply> {
+        self.intake.session.poll_reply()
+    }
 }
 
 /// The sending half of a [`Connection`](super::Connection).
@@ -81,6 +88,10 @@ impl Reader {
 /// copies and encrypts nothing. The writing task then calls
 /// [`poll_transmit`](Self::poll_transmit), which encrypts about 16 KiB at a time, releases the lock,
 /// writes, and wakes the reading task in case it was paused.
+///
+/// It goes on working after its reader has ended, so that last replies can be written. Let the
+/// writing task run often: if a crowd fills the budget for deliveries before it has a turn, even a
+/// client that reads promptly loses some.
 #[derive(Debug)]
 pub struct Writer {
     sender: Sender,

@@ -5,25 +5,21 @@
 //! | sockets, and nothing else | [`Hub`]: all connections and a [`Roster`] behind one object |
 //! | a world of your own | one [`Connection`] for each socket, and [`World`] on your own types |
 //! | a reading and a writing task for each socket | [`Connection::split`]: a [`Reader`] and a [`Writer`] |
-//! | your own framing and cipher | [`Session`], which takes and gives plain packets |
+//! | your own framing and cipher | [`PlainConnection`], which takes and gives plain packets |
 //!
-//! Whichever moves the bytes, what the game knows about the player goes to the [`Session`].
+//! Whichever carries the packets, what the game knows about the player goes to the [`Session`].
 
 mod config;
 mod connection;
 mod event;
 mod gate;
-mod grid;
 mod halves;
-mod hub;
 mod intake;
 mod language;
-mod names;
 mod negotiation;
+mod plain;
 mod relay;
-mod roster;
 mod session;
-mod slots;
 mod world;
 
 pub use config::Config;
@@ -31,9 +27,12 @@ pub use connection::Connection;
 pub use event::{Abuse, Event, Negotiated, Output, Reply, Throttled};
 pub use gate::DeliveryError;
 pub use halves::{Reader, Writer};
-pub use hub::{ConnectionId, Hub, HubError};
 pub use negotiation::Grant;
+pub use plain::PlainConnection;
 pub use relay::{Delivery, InvalidServerMessage, RelayRequest};
-pub use roster::{Player, PlayerId, Presence, Roster, RosterError};
 pub use session::Session;
 pub use world::{Character, Group, Membership, Position, World};
+
+pub use crate::hub::{
+    ConnectionId, Hub, HubError, Player, PlayerId, Presence, Roster, RosterError,
+};

@@ -11,17 +11,14 @@ use crate::values::Bucket;
 use crate::wire::{Message, Packet};
 use crate::{link, Ignored, ResultCode, Role, Time};
 
-/// The server's side of the extension protocol for one connection: plain packets in, replies and
-/// events out.
+/// The server's side of the extension protocol for one connection. A
+/// [`Connection`](super::Connection), a [`Reader`](super::Reader) or a
+/// [`PlainConnection`](super::PlainConnection) holds it and feeds it packets.
 ///
 /// Tell it what the game does with the player: [`authenticate`](Self::authenticate),
 /// [`enter_world`](Self::enter_world) and [`leave_world`](Self::leave_world). Give it the world
 /// for each AddOn message, with [`relay`](Self::relay). Any of these may leave output, so poll
 /// afterwards.
-///
-/// A [`Connection`](super::Connection) or a [`Reader`](super::Reader) feeds and polls its session
-/// itself. Only a host with its own framing calls [`handle_packet`](Self::handle_packet), and then
-/// [`poll_output`](Self::poll_output) until it gives `None`. A session has no timers.
 #[derive(Debug)]
 pub struct Session {
     pub(super) config: Arc<Config>,
@@ -39,8 +36,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// The session of a connection that has sent nothing yet.
-    pub fn new(config: Arc<Config>, role: Role) -> Self {
+    pub(super) fn new(config: Arc<Config>, role: Role) -> Self {
         Self {
             role,
             grant: None,
@@ -74,24 +70,14 @@ impl Session {
         self.grant.unwrap_or(Grant::NONE)
     }
 
-    /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
-    pub fn handle_packet(&mut self, now: Time, packet: Packet) {
-        if let Some(event) = self.receive(now, packet) {
-            self.events.push(event);
-        }
-    }
-
-    /// The next reply to send, or else the next event.
     #[inline]
-    pub fn poll_output(&mut self) -> Option<Output> {
+    pub(super) fn poll_output(&mut self) -> Option<Output> {
         // Replies first, so that HELLO_ACK is queued before its grant is known.
         self.poll_reply().map(Output::Reply).or_else(|| self.events.pop().map(Output::Event))
     }
 
-    /// The next reply to send, leaving the events where they are. It lets a host that is in the
-    /// middle of one event queue what `enter_world` has to say ahead of its own packets.
     #[inline]
-    pub fn poll_reply(&mut self) -> Option<Reply> {
+    pub(super) fn poll_reply(&mut self) -> Option<Reply> {
         self.replies.pop()
     }
 
@@ -115,7 +101,7 @@ impl Session {
     /// Gives the event if that is all that the packet causes, which spares the usual packets a
     /// trip through the queue. Otherwise it queues whatever there is.
     #[inline]
-    fn receive(&mut self, now: Time, packet: Packet) -> Option<Event> {
+    pub(super) fn receive(&mut self, now: Time, packet: Packet) -> Option<Event> {
         if packet.packet_type() != Packet::EXTENSION {
             return Some(Event::GamePacket(packet));
         }

@@ -3,6 +3,7 @@
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use core::fmt;
+use core::str::FromStr;
 
 /// Named capabilities, each with the highest version known. Knowing version N means knowing 1 to N.
 ///
@@ -11,13 +12,20 @@ use core::fmt;
 /// ```
 /// use archext::Capabilities;
 ///
-/// let relay_only = Capabilities::from("addon-msg/1");
+/// let relay_only = "addon-msg/1".parse::<Capabilities>()?;
 /// assert_eq!(relay_only.version(Capabilities::ADDON_MSG), Some(1));
 /// assert_eq!(relay_only.version(Capabilities::LANGUAGE), None);
 /// assert_eq!(Capabilities::default().to_string(), "addon-msg/1;client-tables/1;language/1");
+/// # Ok::<(), archext::InvalidCapabilities>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Capabilities(BTreeMap<String, u32>);
+
+/// Text that is no list of [`Capabilities`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("capabilities are `name/version` entries joined by `;`, as in `addon-msg/1;language/1`")]
+#[non_exhaustive]
+pub struct InvalidCapabilities;
 
 impl Capabilities {
     /// AddOn messages (§5).
@@ -69,20 +77,27 @@ impl Capabilities {
     }
 }
 
-/// The well-formed entries of a list.
+/// The well-formed entries of a peer's list.
 fn entries(list: &[u8]) -> impl Iterator<Item = (&str, u32)> {
-    list.split(|&byte| byte == b';').filter_map(|entry| {
-        let (name, digits) = core::str::from_utf8(entry.trim_ascii()).ok()?.split_once('/')?;
-        let version = digits.parse().ok().filter(|&version| version > 0)?;
-        let printable = name.bytes().all(|byte| byte.is_ascii_graphic());
-        (printable && !name.is_empty() && !digits.starts_with('+')).then_some((name, version))
-    })
+    list.split(|&byte| byte == b';').filter_map(entry)
 }
 
-/// Reads `name/version` entries joined by `;`. Malformed ones are ignored, as on the wire.
-impl From<&str> for Capabilities {
-    fn from(list: &str) -> Self {
-        Self::highest(entries(list.as_bytes()))
+fn entry(text: &[u8]) -> Option<(&str, u32)> {
+    let (name, digits) = core::str::from_utf8(text.trim_ascii()).ok()?.split_once('/')?;
+    let version = digits.parse().ok().filter(|&version| version > 0)?;
+    let printable = name.bytes().all(|byte| byte.is_ascii_graphic());
+    (printable && !name.is_empty() && !digits.starts_with('+')).then_some((name, version))
+}
+
+/// A peer's malformed entry is ignored, but a host's would silently turn a capability off.
+impl FromStr for Capabilities {
+    type Err = InvalidCapabilities;
+
+    fn from_str(list: &str) -> Result<Self, InvalidCapabilities> {
+        if list.split_terminator(';').any(|text| entry(text.as_bytes()).is_none()) {
+            return Err(InvalidCapabilities);
+        }
+        Ok(Self::highest(entries(list.as_bytes())))
     }
 }
 

@@ -17,7 +17,7 @@ mod time;
 mod utf8;
 
 pub(crate) use bucket::Bucket;
-pub use capability::Capabilities;
+pub use capability::{Capabilities, InvalidCapabilities};
 pub use channel::Channel;
 pub use fingerprint::{Fingerprint, InvalidFingerprint, Tables};
 pub use language::{InvalidLanguage, Language};

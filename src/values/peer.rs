@@ -68,6 +68,12 @@ impl From<&str> for Software {
     }
 }
 
+impl From<String> for Software {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 /// This crate's own name and version.
 impl Default for Software {
     fn default() -> Self {

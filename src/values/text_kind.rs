@@ -4,7 +4,7 @@ use super::short::ascii_text;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum TextKind {
-    /// `npc_name`, by spawn id.
+    /// `npc_name`, by spawn id, which is the NPC's CID less `0x4000_0000`.
     NpcName,
     /// `monster_name`, by template id.
     MonsterName,

@@ -9,7 +9,7 @@ mod seeded;
 use std::sync::Arc;
 
 use archext::link::Error;
-use archext::server::{Config, Session};
+use archext::server::{Config, PlainConnection};
 use archext::text::Catalogue;
 use archext::wire::{texts, Message, Packet};
 use archext::{client, Rate, Role, TextKind, Time, WriteBuffer};
@@ -187,8 +187,9 @@ fn a_small_packet_that_the_host_keeps_does_not_keep_its_whole_read() {
 
 #[test]
 fn a_small_payload_that_an_addon_keeps_does_not_keep_its_whole_packet() {
-    let (mut meter, mut session) = (Meter::default(), client::Session::new(Default::default()));
-    let mut server = Session::new(Arc::default(), Role::World);
+    let (mut meter, mut session) =
+        (Meter::default(), client::PlainConnection::new(Default::default()));
+    let mut server = PlainConnection::new(Arc::default(), Role::World);
     session.handle_connect(Role::World);
     server.handle_packet(Time::ZERO, session.poll_packet(Time::ZERO).unwrap());
     session.handle_packet(Time::ZERO, server.poll_reply().unwrap().into_packet());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use archext::client::{Config, Session, To};
+use archext::client::{Config, PlainConnection, To};
 use archext::wire::Packet;
 use archext::{Role, Time};
 use proptest::collection::vec;
@@ -13,34 +13,34 @@ use crate::reference::bucket::{Bucket, Rate};
 use crate::reference::wire::{field, op, Ext};
 use crate::seeded;
 
-fn in_the_world(rate: Rate) -> Session {
+fn in_the_world(rate: Rate) -> PlainConnection {
     let ack = Ext::new(op::HELLO_ACK)
         .with_number(field::MAJOR, 1_u16)
         .with_block(field::CAPABILITIES, ALL)
         .with_number(field::BURST, rate.burst)
         .with_number(field::PER_SECOND, rate.per_second);
-    let mut session = Session::new(Config::default());
-    session.handle_connect(Role::World);
-    while session.poll_packet(Time::ZERO).is_some() {}
-    session.handle_packet(Time::ZERO, Packet::from_bytes(ack.encode()).unwrap());
-    session.enter_world();
-    session
+    let mut plain = PlainConnection::new(Config::default());
+    plain.handle_connect(Role::World);
+    while plain.poll_packet(Time::ZERO).is_some() {}
+    plain.handle_packet(Time::ZERO, Packet::from_bytes(ack.encode()).unwrap());
+    plain.session_mut().enter_world();
+    plain
 }
 
 /// When each message leaves, if each batch is queued so many milliseconds after the last is gone.
 fn departures(rate: Rate, batches: &[(u64, usize)]) -> Vec<Duration> {
-    let (mut session, mut now, mut times) = (in_the_world(rate), Time::ZERO, Vec::new());
+    let (mut plain, mut now, mut times) = (in_the_world(rate), Time::ZERO, Vec::new());
     for &(pause, count) in batches {
         now += Duration::from_millis(pause);
         for _ in 0..count {
-            session.send_message("A".parse().unwrap(), To::Say, &[]).unwrap();
+            plain.session_mut().send_message("A".parse().unwrap(), To::Say, &[]).unwrap();
         }
         loop {
-            session.handle_timeout(now);
-            while session.poll_packet(now).is_some() {
+            plain.handle_timeout(now);
+            while plain.poll_packet(now).is_some() {
                 times.push(now.since_origin());
             }
-            let Some(deadline) = session.poll_timeout() else { break };
+            let Some(deadline) = plain.poll_timeout() else { break };
             assert!(deadline > now, "a deadline is in the past");
             now = deadline;
         }

@@ -4,7 +4,7 @@ use std::iter;
 
 use archext::addon::Argument::{self, Nil, Other, Text};
 use archext::addon::{send_message, Event, Interface, RegisterResult, SendResult};
-use archext::client::{self, Session, To};
+use archext::client::{self, PlainConnection, To};
 use archext::server::ConnectionId;
 use archext::wire::{Message, Packet};
 use archext::{Channel, ResultCode, Role, TextKind, Time, Version};
@@ -18,16 +18,16 @@ const READY: &str = "ARCHCORE_EXTENSIONS_READY";
 const FAILED: &str = "ARCHCORE_ADDON_MESSAGE_FAILED";
 const MESSAGE: &str = "CHAT_MSG_ADDON";
 
-/// A bare session in the world, whose server granted everything.
-fn negotiated(role: Role, max_payload: u16, rate_burst: u16) -> Session {
-    let mut session = Session::new(client::Config::default());
-    negotiate(&mut session, role, max_payload, rate_burst);
-    session
+/// A plain connection in the world, whose server granted everything.
+fn negotiated(role: Role, max_payload: u16, rate_burst: u16) -> PlainConnection {
+    let mut plain = PlainConnection::new(client::Config::default());
+    negotiate(&mut plain, role, max_payload, rate_burst);
+    plain
 }
 
-fn negotiate(session: &mut Session, role: Role, max_payload: u16, rate_burst: u16) {
-    session.handle_connect(role);
-    session.poll_packet(Time::ZERO).unwrap();
+fn negotiate(plain: &mut PlainConnection, role: Role, max_payload: u16, rate_burst: u16) {
+    plain.handle_connect(role);
+    plain.poll_packet(Time::ZERO).unwrap();
     let ack = Message::HelloAck {
         version_major: 1,
         version_minor: 7,
@@ -40,58 +40,64 @@ fn negotiate(session: &mut Session, role: Role, max_payload: u16, rate_burst: u1
         languages: b"en;fr",
         tables_fingerprint: b"",
     };
-    session.handle_packet(Time::ZERO, ack.to_packet());
-    session.enter_world();
+    plain.handle_packet(Time::ZERO, ack.to_packet());
+    plain.session_mut().enter_world();
 }
 
-fn online() -> Session {
+fn online() -> PlainConnection {
     negotiated(Role::World, 255, 20)
 }
 
-fn receive(session: &mut Session, message: Message<'_>) {
-    session.handle_packet(Time::ZERO, message.to_packet());
+fn receive(plain: &mut PlainConnection, message: Message<'_>) {
+    plain.handle_packet(Time::ZERO, message.to_packet());
 }
 
-fn hear(session: &mut Session, prefix: &[u8]) {
+fn hear(plain: &mut PlainConnection, prefix: &[u8]) {
     let (target, sender_name, payload) = (&b""[..], &b"Bob"[..], &b"hi"[..]);
     let message =
         Message::AddonRecv { prefix, channel: 2, target, sender_cid: 2, sender_name, payload };
-    receive(session, message);
+    receive(plain, message);
 }
 
-fn hand_over(interface: &mut Interface, session: &mut Session) {
-    iter::from_fn(|| session.poll_event()).for_each(|event| interface.handle_event(event));
+fn hand_over(interface: &mut Interface, plain: &mut PlainConnection) {
+    iter::from_fn(|| plain.poll_event()).for_each(|event| interface.handle_event(event));
 }
 
-fn frame(interface: &mut Interface, session: &mut Session) -> Vec<Event> {
-    hand_over(interface, session);
-    iter::from_fn(|| interface.poll_event(session)).take(1000).collect()
+fn frame(interface: &mut Interface, plain: &mut PlainConnection) -> Vec<Event> {
+    hand_over(interface, plain);
+    iter::from_fn(|| interface.poll_event(plain.session())).take(1000).collect()
 }
 
-fn names(interface: &mut Interface, session: &mut Session) -> Vec<&'static str> {
-    frame(interface, session).iter().map(Event::name).collect()
+fn names(interface: &mut Interface, plain: &mut PlainConnection) -> Vec<&'static str> {
+    frame(interface, plain).iter().map(Event::name).collect()
 }
 
 /// An interface that listens to `Demo` and has had its READY.
-fn listening(session: &mut Session) -> Interface {
+fn listening(plain: &mut PlainConnection) -> Interface {
     let mut interface = Interface::new();
     assert_eq!(interface.register(DEMO), RegisterResult::Success);
-    assert_eq!(names(&mut interface, session), [READY]);
+    assert_eq!(names(&mut interface, plain), [READY]);
     interface
 }
 
-fn failures(interface: &mut Interface, session: &mut Session) -> Vec<(String, ResultCode, u32)> {
+fn failures(
+    interface: &mut Interface,
+    plain: &mut PlainConnection,
+) -> Vec<(String, ResultCode, u32)> {
     let failure = |event| match event {
         Event::Failed { prefix, result, id } => (prefix, result, id.map_or(0, |id| id.get())),
         other => panic!("not a failure: {other:?}"),
     };
-    frame(interface, session).into_iter().map(failure).collect()
+    frame(interface, plain).into_iter().map(failure).collect()
 }
 
 fn sent(text: Argument<'_>, chat_type: Argument<'_>, target: Argument<'_>) -> Packet {
-    let mut session = online();
-    assert_eq!(send_message(&mut session, DEMO, text, chat_type, target), SendResult::Success);
-    session.poll_packet(Time::ZERO).unwrap()
+    let mut plain = online();
+    assert_eq!(
+        send_message(plain.session_mut(), DEMO, text, chat_type, target),
+        SendResult::Success
+    );
+    plain.poll_packet(Time::ZERO).unwrap()
 }
 
 fn on_the_wire(channel: Channel, target: &[u8], payload: &[u8]) -> Packet {
@@ -114,19 +120,18 @@ fn results_have_the_names_and_numbers_that_addons_know() {
 
 #[test]
 fn a_connection_that_cannot_send_is_reported_before_any_argument() {
-    let offline = Session::new(client::Config::default());
-    for mut session in [offline, negotiated(Role::Login, 255, 20), negotiated(Role::World, 255, 0)]
-    {
-        let result = send_message(&mut session, Other, Other, Other, Other);
+    let offline = PlainConnection::new(client::Config::default());
+    for mut plain in [offline, negotiated(Role::Login, 255, 20), negotiated(Role::World, 255, 0)] {
+        let result = send_message(plain.session_mut(), Other, Other, Other, Other);
         assert_eq!(result, SendResult::GeneralError);
     }
 }
 
 #[test]
 fn each_check_comes_before_the_next_and_a_full_queue_is_last() {
-    let mut session = online();
+    let mut plain = online();
     for _ in 0..256 {
-        assert_eq!(send_message(&mut session, DEMO, Nil, SAY, Nil), SendResult::Success);
+        assert_eq!(send_message(plain.session_mut(), DEMO, Nil, SAY, Nil), SendResult::Success);
     }
     let (long, fitting) = (Text(&[0; 256]), Text(&[0; 255]));
     let cases = [
@@ -150,16 +155,16 @@ fn each_check_comes_before_the_next_and_a_full_queue_is_last() {
         ([DEMO, fitting, WHISPER, Text(&[b'a'; 48])], SendResult::AddonMessageThrottle),
     ];
     for (arguments @ [prefix, text, chat_type, target], expected) in cases {
-        let result = send_message(&mut session, prefix, text, chat_type, target);
+        let result = send_message(plain.session_mut(), prefix, text, chat_type, target);
         assert_eq!(result, expected, "{arguments:?}");
     }
-    assert_eq!(session.pending_messages(), 256);
+    assert_eq!(plain.session().pending_messages(), 256);
 }
 
 #[test]
 fn a_text_that_fits_the_limit_but_no_frame_is_invalid() {
-    let mut session = negotiated(Role::World, u16::MAX, 20);
-    let result = send_message(&mut session, DEMO, Text(&[0; 65_535]), SAY, Nil);
+    let mut plain = negotiated(Role::World, u16::MAX, 20);
+    let result = send_message(plain.session_mut(), DEMO, Text(&[0; 65_535]), SAY, Nil);
     assert_eq!(result, SendResult::InvalidMessage);
 }
 
@@ -219,77 +224,80 @@ fn the_129th_prefix_is_refused_and_a_duplicate_never_is() {
 
 #[test]
 fn only_registered_prefixes_are_delivered() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
-    hear(&mut session, b"Other");
-    hear(&mut session, b"Demo");
-    let events = frame(&mut interface, &mut session);
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
+    hear(&mut plain, b"Other");
+    hear(&mut plain, b"Demo");
+    let events = frame(&mut interface, &mut plain);
     assert!(matches!(&events[..], [Event::Message(message)] if message.prefix == p("Demo")));
 }
 
 #[test]
 fn a_prefix_registered_on_ready_gets_the_messages_of_the_same_frame() {
-    let (mut session, mut interface) = (online(), Interface::new());
-    hear(&mut session, b"Demo");
-    hand_over(&mut interface, &mut session);
+    let (mut plain, mut interface) = (online(), Interface::new());
+    hear(&mut plain, b"Demo");
+    hand_over(&mut interface, &mut plain);
     let ready = Event::Ready { software: "Core".into(), version: Version { major: 1, minor: 7 } };
-    assert_eq!(interface.poll_event(&session), Some(ready));
+    assert_eq!(interface.poll_event(plain.session()), Some(ready));
     assert_eq!(interface.register(DEMO), RegisterResult::Success);
-    assert_eq!(names(&mut interface, &mut session), [MESSAGE]);
+    assert_eq!(names(&mut interface, &mut plain), [MESSAGE]);
 }
 
 #[test]
 fn ready_does_not_fire_on_a_login_connection_or_before_the_agreement() {
-    let (mut session, mut interface) = (negotiated(Role::Login, 255, 20), Interface::new());
-    assert_eq!(frame(&mut interface, &mut session), []);
-    session.handle_connect(Role::World);
-    assert_eq!(frame(&mut interface, &mut session), []);
+    let (mut plain, mut interface) = (negotiated(Role::Login, 255, 20), Interface::new());
+    assert_eq!(frame(&mut interface, &mut plain), []);
+    plain.handle_connect(Role::World);
+    assert_eq!(frame(&mut interface, &mut plain), []);
 }
 
 #[test]
 fn ready_fires_once_though_it_outruns_the_sessions_event() {
-    let (mut session, mut interface) = (online(), Interface::new());
-    assert_eq!(interface.poll_event(&session).map(|event| event.name()), Some(READY));
-    assert_eq!(frame(&mut interface, &mut session), []);
+    let (mut plain, mut interface) = (online(), Interface::new());
+    assert_eq!(interface.poll_event(plain.session()).map(|event| event.name()), Some(READY));
+    assert_eq!(frame(&mut interface, &mut plain), []);
 }
 
 #[test]
 fn ready_never_speaks_of_a_connection_that_has_ended() {
-    let (mut session, mut interface) = (online(), Interface::new());
-    session.handle_disconnect();
-    assert_eq!(frame(&mut interface, &mut session), []);
+    let (mut plain, mut interface) = (online(), Interface::new());
+    plain.handle_disconnect();
+    assert_eq!(frame(&mut interface, &mut plain), []);
 }
 
 #[test]
 fn ready_stands_between_the_old_connections_events_and_the_new_ones() {
-    let (mut session, mut interface) = (online(), Interface::new());
+    let (mut plain, mut interface) = (online(), Interface::new());
     assert_eq!(interface.register(DEMO), RegisterResult::Success);
-    assert_eq!(send_message(&mut session, DEMO, Nil, SAY, Nil), SendResult::Success);
-    negotiate(&mut session, Role::World, 255, 20);
-    hear(&mut session, b"Demo");
-    assert_eq!(names(&mut interface, &mut session), [FAILED, READY, MESSAGE]);
+    assert_eq!(send_message(plain.session_mut(), DEMO, Nil, SAY, Nil), SendResult::Success);
+    negotiate(&mut plain, Role::World, 255, 20);
+    hear(&mut plain, b"Demo");
+    assert_eq!(names(&mut interface, &mut plain), [FAILED, READY, MESSAGE]);
 }
 
 #[test]
 fn a_reload_forgets_prefixes_repeats_ready_and_loses_no_failure() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
-    hear(&mut session, b"Demo");
-    receive(&mut session, Message::Result { request_id: 1, result: 4 });
-    hand_over(&mut interface, &mut session);
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
+    hear(&mut plain, b"Demo");
+    receive(&mut plain, Message::Result { request_id: 1, result: 4 });
+    hand_over(&mut interface, &mut plain);
     interface.reload();
-    assert_eq!(names(&mut interface, &mut session), [READY, FAILED]);
+    assert_eq!(names(&mut interface, &mut plain), [READY, FAILED]);
 }
 
 #[test]
 fn a_reconnection_keeps_the_prefixes_and_repeats_ready() {
     fn sim_frame(sim: &mut Sim, id: ConnectionId, interface: &mut Interface) -> Vec<&'static str> {
         sim.events(id).into_iter().for_each(|event| interface.handle_event(event));
-        names(interface, sim.connection(id).as_mut())
+        let session = sim.connection(id).as_mut();
+        iter::from_fn(|| interface.poll_event(session)).map(|event| event.name()).collect()
     }
     let mut sim = Sim::new();
     let alice = sim.player("Alice");
-    let mut interface = listening(sim.client(alice));
+    let mut interface = Interface::new();
+    assert_eq!(interface.register(DEMO), RegisterResult::Success);
+    assert_eq!(sim_frame(&mut sim, alice, &mut interface), [READY]);
     let alice = sim.reconnect(alice, Role::World);
     sim.enter(alice, "Alice");
     sim.send(alice, To::Say, b"back");
@@ -299,51 +307,51 @@ fn a_reconnection_keeps_the_prefixes_and_repeats_ready() {
 
 #[test]
 fn a_refusal_names_its_request_or_nothing_if_that_is_unknown() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
-    assert_eq!(send_message(&mut session, DEMO, Nil, SAY, Nil), SendResult::Success);
-    session.request_texts(TextKind::QuestName, &[1]).unwrap();
-    while session.poll_packet(Time::ZERO).is_some() {}
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
+    assert_eq!(send_message(plain.session_mut(), DEMO, Nil, SAY, Nil), SendResult::Success);
+    plain.session_mut().request_texts(TextKind::QuestName, &[1]).unwrap();
+    while plain.poll_packet(Time::ZERO).is_some() {}
     for (request_id, result) in [(1, 7), (2, 9), (0, 200)] {
-        receive(&mut session, Message::Result { request_id, result });
+        receive(&mut plain, Message::Result { request_id, result });
     }
     let expected = [
         ("Demo".into(), ResultCode::NOT_ALLOWED, 1),
         ("<texts:quest_name>".into(), ResultCode::INVALID_REQUEST, 2),
         (String::new(), ResultCode(200), 0),
     ];
-    assert_eq!(failures(&mut interface, &mut session), expected);
+    assert_eq!(failures(&mut interface, &mut plain), expected);
 }
 
 #[test]
 fn a_failure_that_the_server_did_not_send_is_not_available() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
-    assert_eq!(send_message(&mut session, DEMO, Nil, SAY, Nil), SendResult::Success);
-    session.handle_disconnect();
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
+    assert_eq!(send_message(plain.session_mut(), DEMO, Nil, SAY, Nil), SendResult::Success);
+    plain.handle_disconnect();
     let expected = [("Demo".into(), ResultCode::NOT_AVAILABLE, 1)];
-    assert_eq!(failures(&mut interface, &mut session), expected);
+    assert_eq!(failures(&mut interface, &mut plain), expected);
 }
 
 #[test]
 fn a_refused_language_change_is_not_an_addons_business() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
-    session.set_language(Some(p("en")));
-    session.poll_packet(Time::ZERO).unwrap();
-    receive(&mut session, Message::Result { request_id: 1, result: 3 });
-    assert_eq!(frame(&mut interface, &mut session), []);
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
+    plain.session_mut().set_language(Some(p("en")));
+    plain.poll_packet(Time::ZERO).unwrap();
+    receive(&mut plain, Message::Result { request_id: 1, result: 3 });
+    assert_eq!(frame(&mut interface, &mut plain), []);
 }
 
 #[test]
 fn language_changes_and_texts_reach_the_addons() {
-    let mut session = online();
-    let mut interface = listening(&mut session);
+    let mut plain = online();
+    let mut interface = listening(&mut plain);
     let (request_id, language) = (0, &b"en"[..]);
-    receive(&mut session, Message::LanguageAck { request_id, language, languages: b"fr;en" });
+    receive(&mut plain, Message::LanguageAck { request_id, language, languages: b"fr;en" });
     let text_kind = b"item_name";
-    receive(&mut session, Message::TextReply { request_id, language, text_kind, texts: b"" });
-    let events = frame(&mut interface, &mut session);
+    receive(&mut plain, Message::TextReply { request_id, language, text_kind, texts: b"" });
+    let events = frame(&mut interface, &mut plain);
     assert!(events.iter().map(Event::name).eq(["ARCHCORE_LANGUAGE_CHANGED", "ARCHCORE_TEXTS"]));
     assert_eq!(events[0], Event::LanguageChanged { language: p("en"), languages: "fr;en".into() });
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use archext::server::{Event, Output, Presence, Roster, Session, World};
+use archext::server::{Event, Output, PlainConnection, Presence, Roster, Session, World};
 use archext::{Rate, Role, Time};
 
 use crate::sim::{addon_send, hello, ms, p, server_config, RADIUS};
 
 struct Sender {
-    session: Session,
+    plain: PlainConnection,
     roster: Roster<()>,
 }
 
@@ -16,20 +16,25 @@ impl Sender {
     fn new(role: Role, burst: u16, per_second: u16) -> Self {
         let mut config = server_config();
         config.limits.rate = Rate { burst, per_second };
-        let (mut session, mut roster) = (Session::new(Arc::new(config), role), Roster::new(RADIUS));
-        session.handle_packet(Time::ZERO, hello("addon-msg/1", "").to_packet());
-        session.enter_world();
-        roster.enter(p("Alix"), Presence::Connected((), session.grant())).unwrap();
-        Self { session, roster }
+        let (mut plain, mut roster) =
+            (PlainConnection::new(Arc::new(config), role), Roster::new(RADIUS));
+        plain.handle_packet(Time::ZERO, hello("addon-msg/1", "").to_packet());
+        plain.session_mut().enter_world();
+        roster.enter(p("Alix"), Presence::Connected((), plain.session().grant())).unwrap();
+        Self { plain, roster }
     }
 
     fn passes_after(&mut self, now: Time, meanwhile: fn(&mut Session)) -> bool {
-        self.session.handle_packet(now, addon_send("Demo", 2, b"", b"").to_packet());
-        while let Some(output) = self.session.poll_output() {
+        self.plain.handle_packet(now, addon_send("Demo", 2, b"", b"").to_packet());
+        while let Some(output) = self.plain.poll_output() {
             if let Output::Event(Event::Relay(request)) = output {
-                meanwhile(&mut self.session);
+                meanwhile(self.plain.session_mut());
                 let alix = self.roster.find(&p("Alix")).unwrap();
-                return self.session.relay(request, &self.roster, alix, |_| ()).is_some();
+                return self
+                    .plain
+                    .session_mut()
+                    .relay(request, &self.roster, alix, |_| ())
+                    .is_some();
             }
         }
         false

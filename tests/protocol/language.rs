@@ -238,12 +238,12 @@ fn a_change_made_while_hello_awaits_its_answer_is_sent_after_it_if_granted() {
     for (capabilities, expected) in
         [(ALL, vec![set_language(1, "de").to_packet()]), ("addon-msg/1", vec![])]
     {
-        let mut session = waiting(wishing("en"));
-        session.set_language(Some(p("ko")));
-        session.set_language(Some(p("DE")));
-        assert_eq!(sent(&mut session, Time::ZERO), []);
-        session.handle_packet(Time::ZERO, Ack { capabilities, ..ACK }.to_packet());
-        assert_eq!(sent(&mut session, Time::ZERO), expected);
+        let mut plain = waiting(wishing("en"));
+        plain.session_mut().set_language(Some(p("ko")));
+        plain.session_mut().set_language(Some(p("DE")));
+        assert_eq!(sent(&mut plain, Time::ZERO), []);
+        plain.handle_packet(Time::ZERO, Ack { capabilities, ..ACK }.to_packet());
+        assert_eq!(sent(&mut plain, Time::ZERO), expected);
     }
 }
 
@@ -263,50 +263,50 @@ fn a_change_keeps_its_place_among_game_packets() {
 #[test]
 fn a_client_that_does_not_ask_for_language_sends_no_wish() {
     let mut config = wishing("en");
-    config.capabilities = "addon-msg/1".into();
-    let mut session = client::Session::new(config);
-    session.handle_connect(Role::World);
+    config.capabilities = "addon-msg/1".parse().unwrap();
+    let mut plain = client::PlainConnection::new(config);
+    plain.handle_connect(Role::World);
     assert!(matches!(
-        Message::decode(&sent(&mut session, Time::ZERO)[0]),
+        Message::decode(&sent(&mut plain, Time::ZERO)[0]),
         Ok(Message::Hello { language: b"", .. })
     ));
 }
 
 #[test]
 fn a_change_that_is_refused_or_unanswered_is_reported() {
-    let mut session = negotiated_with(wishing("en"), ACK);
+    let mut plain = negotiated_with(wishing("en"), ACK);
     for code in ["de", "ko"] {
-        session.set_language(Some(p(code)));
-        sent(&mut session, ms(1000));
+        plain.session_mut().set_language(Some(p(code)));
+        sent(&mut plain, ms(1000));
     }
-    let refused = receive(&mut session, ms(11_000), Message::Result { request_id: 1, result: 3 });
+    let refused = receive(&mut plain, ms(11_000), Message::Result { request_id: 1, result: 3 });
     assert_eq!(
         failures(refused),
         [(1, Some(Request::Language(p("de"))), Cause::Refused(ResultCode::THROTTLED))]
     );
-    session.handle_timeout(ms(11_001));
+    plain.handle_timeout(ms(11_001));
     assert_eq!(
-        failures(happened(&mut session)),
+        failures(happened(&mut plain)),
         [(2, Some(Request::Language(p("ko"))), Cause::NoAnswer)]
     );
 }
 
 #[test]
 fn the_client_leaves_out_malformed_languages() {
-    let mut session = negotiated(ACK);
-    assert_eq!(session.agreement().unwrap().languages, ["fr", "en"].map(p));
+    let mut plain = negotiated(ACK);
+    assert_eq!(plain.session().agreement().unwrap().languages, ["fr", "en"].map(p));
     let broken = Message::LanguageAck { request_id: 0, language: b"?", languages: b"de" };
     assert_eq!(
-        receive(&mut session, Time::ZERO, broken),
+        receive(&mut plain, Time::ZERO, broken),
         [Event::Ignored(Ignored::Invalid(Field::Language))]
     );
-    session.handle_packet(Time::ZERO, ack(0, "de"));
-    assert_eq!(session.agreement().unwrap().languages.len(), 5);
+    plain.handle_packet(Time::ZERO, ack(0, "de"));
+    assert_eq!(plain.session().agreement().unwrap().languages.len(), 5);
     let languages = &b"de;".repeat(1000);
     receive(
-        &mut session,
+        &mut plain,
         Time::ZERO,
         Message::LanguageAck { request_id: 0, language: b"de", languages },
     );
-    assert_eq!(session.agreement().unwrap().languages.len(), 256);
+    assert_eq!(plain.session().agreement().unwrap().languages.len(), 256);
 }

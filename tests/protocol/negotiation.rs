@@ -163,7 +163,7 @@ fn a_packet_that_makes_no_sense_is_reported_and_the_connection_goes_on() {
 
 #[test]
 fn the_client_reports_what_makes_no_sense_too() {
-    let mut session = negotiated(Ack { capabilities: "", ..ACK });
+    let mut plain = negotiated(Ack { capabilities: "", ..ACK });
     let cases = [
         (hello("", "").to_packet(), Ignored::WrongSide("HELLO")),
         (ACK.to_packet(), Ignored::Repeated("HELLO_ACK")),
@@ -174,8 +174,8 @@ fn the_client_reports_what_makes_no_sense_too() {
         (Packet::new(0xAC, &[1, 0, 0, 0, 8]), Ignored::NotGranted("TEXT_REPLY")),
     ];
     for (packet, reason) in cases {
-        session.handle_packet(Time::ZERO, packet);
-        assert_eq!(happened(&mut session), [Event::Ignored(reason)]);
+        plain.handle_packet(Time::ZERO, packet);
+        assert_eq!(happened(&mut plain), [Event::Ignored(reason)]);
     }
 }
 
@@ -235,12 +235,12 @@ fn a_hello_ack_counts_by_when_it_arrived_however_late_the_host_polls() {
 
 #[test]
 fn the_3_seconds_start_when_hello_is_written() {
-    let mut session = client::Session::new(client::Config::default());
-    assert_eq!(session.mode(), Mode::Offline);
-    session.handle_connect(Role::World);
-    session.handle_timeout(ms(4000));
-    [4000, 5000, 6000].into_iter().for_each(|now| _ = session.poll_packet(ms(now)));
-    assert_eq!(session.poll_timeout(), Some(ms(8000) + Duration::from_nanos(1)));
+    let mut plain = client::PlainConnection::new(client::Config::default());
+    assert_eq!(plain.session().mode(), Mode::Offline);
+    plain.handle_connect(Role::World);
+    plain.handle_timeout(ms(4000));
+    [4000, 5000, 6000].into_iter().for_each(|now| _ = plain.poll_packet(ms(now)));
+    assert_eq!(plain.poll_timeout(), Some(ms(8000) + Duration::from_nanos(1)));
 }
 
 #[test]
@@ -249,12 +249,12 @@ fn game_traffic_does_not_wait_for_hello_ack() {
     client.send_game_packet(game_packet(b"up")).unwrap();
     assert_eq!(drain(|out| client.poll_transmit(Time::ZERO, out)).len(), 34);
 
-    let mut session = waiting(client::Config::default());
-    session.handle_packet(ms(1), game_packet(b"down"));
-    assert_eq!(happened(&mut session), [Event::GamePacket(game_packet(b"down"))]);
-    let early = receive(&mut session, ms(2), Message::Result { request_id: 1, result: 3 });
+    let mut plain = waiting(client::Config::default());
+    plain.handle_packet(ms(1), game_packet(b"down"));
+    assert_eq!(happened(&mut plain), [Event::GamePacket(game_packet(b"down"))]);
+    let early = receive(&mut plain, ms(2), Message::Result { request_id: 1, result: 3 });
     assert_eq!(
-        (early, session.mode()),
+        (early, plain.session().mode()),
         (vec![Event::Ignored(Ignored::NotNegotiated("RESULT"))], Mode::Waiting)
     );
 }
@@ -275,12 +275,12 @@ fn a_client_with_extensions_off_is_classic_at_once_and_sends_no_hello() {
 
 #[test]
 fn the_client_keeps_only_what_it_asked_for_at_a_version_it_knows() {
-    let session = negotiated(Ack {
+    let plain = negotiated(Ack {
         capabilities: "saved-vars/1;language/2;addon-msg/1",
         fingerprint: "x",
         ..ACK
     });
-    let agreement = session.agreement().unwrap();
+    let agreement = plain.session().agreement().unwrap();
     assert_eq!(agreement.capabilities.to_string(), "addon-msg/1");
     assert_eq!(
         (agreement.language, &agreement.languages[..], &agreement.tables_fingerprint),
@@ -291,8 +291,8 @@ fn the_client_keeps_only_what_it_asked_for_at_a_version_it_knows() {
 #[test]
 fn a_peers_software_is_cut_to_64_bytes_and_read_lossily() {
     let software = [b"a".repeat(63), "é".into()].concat();
-    let session = negotiated(Ack { software: &software, ..ACK });
-    assert_eq!(session.agreement().unwrap().software.as_str(), "a".repeat(63) + "\u{FFFD}");
+    let plain = negotiated(Ack { software: &software, ..ACK });
+    assert_eq!(plain.session().agreement().unwrap().software.as_str(), "a".repeat(63) + "\u{FFFD}");
 }
 
 #[test]
@@ -316,7 +316,11 @@ fn fingerprints_are_the_same_different_not_announced_or_not_local() {
         let mut config = client::Config::default();
         config.tables_fingerprint = local.map(p);
         assert_eq!(
-            negotiated_with(config, Ack { fingerprint, ..ACK }).agreement().unwrap().tables,
+            negotiated_with(config, Ack { fingerprint, ..ACK })
+                .session()
+                .agreement()
+                .unwrap()
+                .tables,
             expected
         );
     }
@@ -333,18 +337,20 @@ fn a_server_with_no_fingerprint_still_grants_client_tables() {
 
 #[test]
 fn a_new_connection_may_start_its_clock_anew() {
-    let mut session = waiting(client::Config::default());
-    session.handle_timeout(ms(3_600_000));
-    session.handle_connect(Role::World);
-    crate::script::sent(&mut session, Time::ZERO);
-    session.handle_timeout(ms(3001));
-    assert_eq!(session.mode(), Mode::Classic);
+    let mut plain = waiting(client::Config::default());
+    plain.handle_timeout(ms(3_600_000));
+    plain.handle_connect(Role::World);
+    crate::script::sent(&mut plain, Time::ZERO);
+    plain.handle_timeout(ms(3001));
+    assert_eq!(plain.session().mode(), Mode::Classic);
 }
 
 #[test]
-fn a_session_told_too_early_that_it_is_connected_sends_nothing_ahead_of_the_handshake() {
-    let mut client = client::Connection::new(client::Config::default());
+fn what_an_earlier_socket_left_unwritten_is_not_sent_on_the_next() {
+    let (mut client, mut out) = (awaiting_ack().0, archext::WriteBuffer::new());
+    client.send_game_packet(game_packet(b"")).unwrap();
+    client.poll_transmit(Time::ZERO, &mut out);
     client.connect(Role::World, key(1), Time::ZERO);
-    client.session_mut().handle_connect(Role::World);
-    assert_eq!(drain(|out| client.poll_transmit(Time::ZERO, out)).len(), 22);
+    client.poll_transmit(Time::ZERO, &mut out);
+    assert_eq!(out.len(), 22, "REQUEST alone");
 }

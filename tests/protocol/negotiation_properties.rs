@@ -46,20 +46,20 @@ fn noisy() -> impl Strategy<Value = (String, String)> {
     })
 }
 
-fn server(offered: &Versions) -> server::Session {
+fn server(offered: &Versions) -> server::PlainConnection {
     let mut config = server_config();
-    config.capabilities = list(offered).as_str().into();
-    server::Session::new(Arc::new(config), Role::World)
+    config.capabilities = list(offered).as_str().parse().unwrap();
+    server::PlainConnection::new(Arc::new(config), Role::World)
 }
 
 fn client(asked: &Versions) -> client::Config {
     let mut config = client::Config::default();
-    config.capabilities = list(asked).as_str().into();
+    config.capabilities = list(asked).as_str().parse().unwrap();
     config
 }
 
 fn answer(
-    session: &mut server::Session,
+    plain: &mut server::PlainConnection,
     (version_major, version_minor): (u16, u16),
     asked: &str,
     language: &[u8],
@@ -71,10 +71,10 @@ fn answer(
         capabilities: asked.as_bytes(),
         language,
     };
-    session.handle_packet(Time::ZERO, hello.to_packet());
+    plain.handle_packet(Time::ZERO, hello.to_packet());
     let reply =
         |output| if let Output::Reply(reply) = output { Some(reply.into_packet()) } else { None };
-    iter::from_fn(|| session.poll_output()).filter_map(reply).collect()
+    iter::from_fn(|| plain.poll_output()).filter_map(reply).collect()
 }
 
 proptest! {
@@ -84,7 +84,7 @@ proptest! {
     fn both_sides_agree_on_the_intersection_at_the_highest_common_version(asked in versions(), offered in versions()) {
         let common: Vec<_> = asked.iter().filter_map(|(name, version)| Some((*name, *version.min(offered.get(name)?)))).collect();
 
-        let mut sim = Sim::with(|config| config.capabilities = list(&offered).as_str().into());
+        let mut sim = Sim::with(|config| config.capabilities = list(&offered).as_str().parse().unwrap());
         let id = sim.connect(Role::World, client(&asked));
         let Some(server::Event::Negotiated(granted)) = sim.server_events(id).pop() else { panic!("no agreement") };
 
@@ -96,14 +96,14 @@ proptest! {
 
     #[test]
     fn another_major_version_grants_nothing(both in versions(), major in prop_oneof![Just(0), 2..=u16::MAX], minor: u16) {
-        let mut session = server(&both);
-        let ack = answer(&mut session, (major, minor), &list(&both), b"de");
+        let mut plain = server(&both);
+        let ack = answer(&mut plain, (major, minor), &list(&both), b"de");
         let empty = matches!(Message::decode(&ack[0]), Ok(Message::HelloAck { capabilities: b"", language: b"", .. }));
         prop_assert!(empty);
-        prop_assert_eq!(session.grant(), Grant::NONE);
+        prop_assert_eq!(plain.session().grant(), Grant::NONE);
 
-        let session = negotiated_with(client(&both), Ack { major, capabilities: &list(&both), ..ACK });
-        prop_assert_eq!(&session.agreement().unwrap().capabilities, &Capabilities::NONE);
+        let plain = negotiated_with(client(&both), Ack { major, capabilities: &list(&both), ..ACK });
+        prop_assert_eq!(&plain.session().agreement().unwrap().capabilities, &Capabilities::NONE);
     }
 
     #[test]
@@ -117,16 +117,16 @@ proptest! {
         let ack = |asked| answer(&mut server(&own), (1, 2), asked, b"");
         prop_assert_eq!(ack(&noisy), ack(&clean));
 
-        let kept = |capabilities| negotiated_with(client(&own), Ack { capabilities, ..ACK }).agreement().cloned();
+        let kept = |capabilities| negotiated_with(client(&own), Ack { capabilities, ..ACK }).session().agreement().cloned();
         prop_assert_eq!(kept(&noisy), kept(&clean));
     }
 
     #[test]
     fn a_second_hello_changes_nothing(first in versions(), second in versions(), offered in versions(), majors in (0..3u16, 0..3u16)) {
-        let mut session = server(&offered);
-        prop_assert_eq!(answer(&mut session, (majors.0, 2), &list(&first), b"en").len(), 1);
-        let before = (session.grant(), session.language());
-        prop_assert_eq!(answer(&mut session, (majors.1, 2), &list(&second), b"de"), []);
-        prop_assert_eq!((session.grant(), session.language()), before);
+        let mut plain = server(&offered);
+        prop_assert_eq!(answer(&mut plain, (majors.0, 2), &list(&first), b"en").len(), 1);
+        let before = (plain.session().grant(), plain.session().language());
+        prop_assert_eq!(answer(&mut plain, (majors.1, 2), &list(&second), b"de"), []);
+        prop_assert_eq!((plain.session().grant(), plain.session().language()), before);
     }
 }

@@ -1,6 +1,6 @@
 //! The client's queue: how fast messages leave it, in what order, and how each is accounted for.
 
-use archext::client::{self, Cause, Event, Request, SendError, Session, To};
+use archext::client::{self, Cause, Event, PlainConnection, Request, SendError, Session, To};
 use archext::wire::Message;
 use archext::{link, Rate, ResultCode, Role, TextKind, Time, WriteBuffer};
 
@@ -23,11 +23,11 @@ fn failed(id: u32, prefix: &str, cause: Cause) -> (u32, Option<Request>, Cause) 
 }
 
 fn refuse(
-    session: &mut Session,
+    plain: &mut PlainConnection,
     request_id: u32,
     code: ResultCode,
 ) -> Vec<(u32, Option<Request>, Cause)> {
-    failures(receive(session, Time::ZERO, Message::Result { request_id, result: code.0 }))
+    failures(receive(plain, Time::ZERO, Message::Result { request_id, result: code.0 }))
 }
 
 fn numbered(count: usize) -> Vec<[u8; 1]> {
@@ -36,12 +36,12 @@ fn numbered(count: usize) -> Vec<[u8; 1]> {
 
 #[test]
 fn with_the_default_limits_15_leave_at_once_and_then_99_in_10_seconds() {
-    let mut session = negotiated(ACK);
-    queue(&mut session, "Demo", 200);
-    assert_eq!(sent(&mut session, Time::ZERO).len(), 15);
-    assert_eq!(session.poll_timeout(), Some(Time::from_secs_f64(0.101_010_102)));
-    assert_eq!((1..=1000).map(|tick| sent(&mut session, ms(tick * 10)).len()).sum::<usize>(), 99);
-    assert_eq!((session.sent_messages(), session.pending_messages()), (114, 86));
+    let mut plain = negotiated(ACK);
+    queue(plain.session_mut(), "Demo", 200);
+    assert_eq!(sent(&mut plain, Time::ZERO).len(), 15);
+    assert_eq!(plain.poll_timeout(), Some(Time::from_secs_f64(0.101_010_102)));
+    assert_eq!((1..=1000).map(|tick| sent(&mut plain, ms(tick * 10)).len()).sum::<usize>(), 99);
+    assert_eq!((plain.session().sent_messages(), plain.session().pending_messages()), (114, 86));
 }
 
 #[test]
@@ -100,14 +100,14 @@ fn a_stalled_socket_holds_back_the_queue_and_earns_no_more_than_one_burst() {
 
 #[test]
 fn a_message_that_is_ready_leaves_no_deadline_in_the_past() {
-    let mut session = negotiated(ACK);
-    queue(&mut session, "Demo", 16);
-    assert_eq!(session.poll_timeout(), None);
-    sent(&mut session, Time::ZERO);
-    session.handle_timeout(session.poll_timeout().unwrap());
-    assert_eq!(session.poll_timeout(), None);
-    assert_eq!(sent(&mut session, Time::ZERO).len(), 1, "the clock may step back meanwhile");
-    assert_eq!(session.poll_timeout(), None);
+    let mut plain = negotiated(ACK);
+    queue(plain.session_mut(), "Demo", 16);
+    assert_eq!(plain.poll_timeout(), None);
+    sent(&mut plain, Time::ZERO);
+    plain.handle_timeout(plain.poll_timeout().unwrap());
+    assert_eq!(plain.poll_timeout(), None);
+    assert_eq!(sent(&mut plain, Time::ZERO).len(), 1, "the clock may step back meanwhile");
+    assert_eq!(plain.poll_timeout(), None);
 }
 
 #[test]
@@ -152,33 +152,33 @@ fn a_message_sent_before_entry_arrives_after_it() {
 
 #[test]
 fn entry_may_come_before_hello_ack_but_holds_for_one_connection_only() {
-    let mut session = waiting(client::Config::default());
-    session.enter_world();
+    let mut plain = waiting(client::Config::default());
+    plain.session_mut().enter_world();
     for expected in [1, 0] {
-        session.handle_packet(Time::ZERO, ACK.to_packet());
-        queue(&mut session, "Demo", 1);
-        assert_eq!(sent(&mut session, Time::ZERO).len(), expected);
-        session.handle_connect(Role::World);
-        sent(&mut session, Time::ZERO);
+        plain.handle_packet(Time::ZERO, ACK.to_packet());
+        queue(plain.session_mut(), "Demo", 1);
+        assert_eq!(sent(&mut plain, Time::ZERO).len(), expected);
+        plain.handle_connect(Role::World);
+        sent(&mut plain, Time::ZERO);
     }
 }
 
 #[test]
 fn leaving_fails_what_is_queued_so_that_no_other_character_sends_it() {
-    let mut session = negotiated(ACK);
-    queue(&mut session, "A", 16);
-    sent(&mut session, Time::ZERO);
-    queue(&mut session, "B", 1);
-    queue(&mut session, "A", 1);
-    session.leave_world();
+    let mut plain = negotiated(ACK);
+    queue(plain.session_mut(), "A", 16);
+    sent(&mut plain, Time::ZERO);
+    queue(plain.session_mut(), "B", 1);
+    queue(plain.session_mut(), "A", 1);
+    plain.session_mut().leave_world();
     let expected =
         [(16, "A"), (17, "B"), (18, "A")].map(|(id, prefix)| failed(id, prefix, Cause::LeftWorld));
-    assert_eq!(failures(happened(&mut session)), expected);
+    assert_eq!(failures(happened(&mut plain)), expected);
 
-    queue(&mut session, "C", 1);
-    assert_eq!((session.poll_timeout(), sent(&mut session, ms(5000)).len()), (None, 0));
-    session.enter_world();
-    assert_eq!(sent(&mut session, ms(5000)).len(), 1);
+    queue(plain.session_mut(), "C", 1);
+    assert_eq!((plain.poll_timeout(), sent(&mut plain, ms(5000)).len()), (None, 0));
+    plain.session_mut().enter_world();
+    assert_eq!(sent(&mut plain, ms(5000)).len(), 1);
 }
 
 #[test]
@@ -238,17 +238,26 @@ fn request_ids_and_failures_carry_over_to_the_next_connection() {
 
 #[test]
 fn the_client_refuses_at_once_what_the_server_would_refuse_or_ignore() {
-    let mut session = negotiated(Ack { max_payload: 10, ..ACK });
-    assert_eq!(session.send_message(p("AC.x"), To::Say, b""), Err(SendError::ReservedPrefix));
-    assert_eq!(session.send_message(p("Demo"), To::Say, &[0; 11]), Err(SendError::TooLong));
-    assert_eq!(try_send(&mut session), Ok(1), "a refusal uses no id");
+    let mut plain = negotiated(Ack { max_payload: 10, ..ACK });
+    assert_eq!(
+        plain.session_mut().send_message(p("AC.x"), To::Say, b""),
+        Err(SendError::ReservedPrefix)
+    );
+    assert_eq!(
+        plain.session_mut().send_message(p("Demo"), To::Say, &[0; 11]),
+        Err(SendError::TooLong)
+    );
+    assert_eq!(try_send(plain.session_mut()), Ok(1), "a refusal uses no id");
 
-    let mut session = negotiated(Ack { max_payload: u16::MAX, ..ACK });
-    assert_eq!(session.send_message(p("Demo"), To::Say, &[0; 65_479]), Err(SendError::TooLong));
-    assert!(session.send_message(p("Demo"), To::Say, &[0; 65_478]).is_ok());
+    let mut plain = negotiated(Ack { max_payload: u16::MAX, ..ACK });
+    assert_eq!(
+        plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_479]),
+        Err(SendError::TooLong)
+    );
+    assert!(plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_478]).is_ok());
 
     assert_eq!(
-        negotiated(Ack { capabilities: "language/1", ..ACK }).can_send_messages(),
+        negotiated(Ack { capabilities: "language/1", ..ACK }).session().can_send_messages(),
         Err(SendError::NotGranted)
     );
     let mut sim = Sim::new();
@@ -258,23 +267,23 @@ fn the_client_refuses_at_once_what_the_server_would_refuse_or_ignore() {
 
 #[test]
 fn reserved_channels_go_to_the_server() {
-    let mut session = negotiated(ACK);
+    let mut plain = negotiated(ACK);
     for (to, channel, target) in
         [(To::Raid, 5, &b""[..]), (To::Named(p("Trade")), 6, b"Trade"), (To::Server, 7, b"")]
     {
-        let request_id = session.send_message(p("P"), to, b"").unwrap().get();
+        let request_id = plain.session_mut().send_message(p("P"), to, b"").unwrap().get();
         let expected =
             Message::AddonSend { request_id, prefix: b"P", channel, target, payload: b"" };
-        assert_eq!(sent(&mut session, Time::ZERO), [expected.to_packet()]);
+        assert_eq!(sent(&mut plain, Time::ZERO), [expected.to_packet()]);
     }
 }
 
 #[test]
 fn a_burst_of_0_refuses_every_send() {
     for per_second in [0, 10] {
-        let mut session = negotiated(Ack { burst: 0, per_second, ..ACK });
+        let mut plain = negotiated(Ack { burst: 0, per_second, ..ACK });
         assert_eq!(
-            (try_send(&mut session), session.poll_timeout()),
+            (try_send(plain.session_mut()), plain.poll_timeout()),
             (Err(SendError::RateExhausted), None)
         );
     }
@@ -282,12 +291,15 @@ fn a_burst_of_0_refuses_every_send() {
 
 #[test]
 fn a_rate_of_0_refuses_sends_once_the_burst_is_spoken_for() {
-    let mut session = negotiated(Ack { burst: 3, per_second: 0, ..ACK });
-    queue(&mut session, "Demo", 2);
-    session.poll_packet(Time::ZERO);
-    assert_eq!([(); 2].map(|()| try_send(&mut session)), [Ok(3), Err(SendError::RateExhausted)]);
-    assert_eq!((sent(&mut session, ms(1)).len(), session.poll_timeout()), (2, None));
-    assert_eq!(try_send(&mut session), Err(SendError::RateExhausted));
+    let mut plain = negotiated(Ack { burst: 3, per_second: 0, ..ACK });
+    queue(plain.session_mut(), "Demo", 2);
+    plain.poll_packet(Time::ZERO);
+    assert_eq!(
+        [(); 2].map(|()| try_send(plain.session_mut())),
+        [Ok(3), Err(SendError::RateExhausted)]
+    );
+    assert_eq!((sent(&mut plain, ms(1)).len(), plain.poll_timeout()), (2, None));
+    assert_eq!(try_send(plain.session_mut()), Err(SendError::RateExhausted));
 }
 
 #[test]
@@ -297,37 +309,37 @@ fn throttled_empties_the_clients_own_bucket_and_nothing_is_sent_again() {
         (0, ResultCode::THROTTLED, 0),
         (1, ResultCode::TARGET_OFFLINE, 3),
     ] {
-        let mut session = negotiated(ACK);
-        queue(&mut session, "Demo", 1);
-        sent(&mut session, Time::ZERO);
-        queue(&mut session, "Demo", 3);
-        assert_eq!(refuse(&mut session, request_id, code).len(), 1);
-        assert_eq!(sent(&mut session, Time::ZERO).len(), then_sent);
-        assert_eq!(sent(&mut session, ms(5000)).len(), 3 - then_sent);
+        let mut plain = negotiated(ACK);
+        queue(plain.session_mut(), "Demo", 1);
+        sent(&mut plain, Time::ZERO);
+        queue(plain.session_mut(), "Demo", 3);
+        assert_eq!(refuse(&mut plain, request_id, code).len(), 1);
+        assert_eq!(sent(&mut plain, Time::ZERO).len(), then_sent);
+        assert_eq!(sent(&mut plain, ms(5000)).len(), 3 - then_sent);
     }
 }
 
 #[test]
 fn throttled_at_a_rate_of_0_fails_what_can_no_longer_leave() {
-    let mut session = negotiated(Ack { per_second: 0, ..ACK });
-    queue(&mut session, "Demo", 2);
-    session.poll_packet(Time::ZERO);
+    let mut plain = negotiated(Ack { per_second: 0, ..ACK });
+    queue(plain.session_mut(), "Demo", 2);
+    plain.poll_packet(Time::ZERO);
     let expected = [
         failed(1, "Demo", Cause::Refused(ResultCode::THROTTLED)),
         failed(2, "Demo", Cause::RateExhausted),
     ];
-    assert_eq!(refuse(&mut session, 1, ResultCode::THROTTLED), expected);
+    assert_eq!(refuse(&mut plain, 1, ResultCode::THROTTLED), expected);
 }
 
 #[test]
 fn a_result_proves_that_its_own_message_was_written() {
     for (refused, lost) in [(2, vec![]), (1, vec![failed(2, "Demo", Cause::Disconnected)])] {
-        let mut session = negotiated(ACK);
-        queue(&mut session, "Demo", 2);
-        (0..2).for_each(|_| _ = session.poll_packet(Time::ZERO));
-        refuse(&mut session, refused, ResultCode::NOT_ALLOWED);
-        session.handle_disconnect();
-        assert_eq!(failures(happened(&mut session)), lost);
+        let mut plain = negotiated(ACK);
+        queue(plain.session_mut(), "Demo", 2);
+        (0..2).for_each(|_| _ = plain.poll_packet(Time::ZERO));
+        refuse(&mut plain, refused, ResultCode::NOT_ALLOWED);
+        plain.handle_disconnect();
+        assert_eq!(failures(happened(&mut plain)), lost);
     }
 }
 
@@ -335,21 +347,30 @@ fn a_result_proves_that_its_own_message_was_written() {
 fn a_result_names_what_it_refuses_among_the_last_1024_requests() {
     let mut config = client::Config::default();
     config.message_queue = 2000;
-    let mut session = negotiated_with(config, Ack { burst: 5000, ..ACK });
-    session.request_texts(TextKind::NpcName, &[1]).unwrap();
-    sent(&mut session, Time::ZERO);
+    let mut plain = negotiated_with(config, Ack { burst: 5000, ..ACK });
+    plain.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    sent(&mut plain, Time::ZERO);
     for (prefix, count) in [("Old", 1), ("Edge", 1), ("Demo", 1023)] {
-        queue(&mut session, prefix, count);
-        sent(&mut session, Time::ZERO);
+        queue(plain.session_mut(), prefix, count);
+        sent(&mut plain, Time::ZERO);
     }
     let code = ResultCode(77);
-    assert_eq!(refuse(&mut session, 2, code), [(2, None, Cause::Refused(code))]);
-    assert_eq!(refuse(&mut session, 3, code), [failed(3, "Edge", Cause::Refused(code))]);
+    assert_eq!(refuse(&mut plain, 2, code), [(2, None, Cause::Refused(code))]);
+    assert_eq!(refuse(&mut plain, 3, code), [failed(3, "Edge", Cause::Refused(code))]);
     let awaited = Some(Request::Texts(TextKind::NpcName));
     assert_eq!(
-        refuse(&mut session, 1, code),
+        refuse(&mut plain, 1, code),
         [(1, awaited, Cause::Refused(code))],
         "no flood pushes out one that awaits its answer"
     );
-    assert_eq!(session.poll_timeout(), None);
+    assert_eq!(plain.poll_timeout(), None);
+}
+
+#[test]
+fn entry_may_come_before_the_handshake_is_complete() {
+    let mut sim = Sim::new();
+    let id = sim.connect_after(|connection| connection.session_mut().enter_world());
+    sim.client(id).send_message(p("Demo"), To::Say, b"").unwrap();
+    sim.settle();
+    assert_eq!(sim.client(id).sent_messages(), 1);
 }

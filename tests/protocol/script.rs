@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use archext::client::{Cause, Config, Event, Failure, Request, Session};
+use archext::client::{Cause, Config, Event, Failure, PlainConnection, Request};
 use archext::wire::{Message, Packet};
 use archext::{Role, Time};
 
@@ -49,38 +49,38 @@ impl Ack<'_> {
 }
 
 /// A session on a world connection whose HELLO went out at time zero.
-pub(crate) fn waiting(config: Config) -> Session {
-    let mut session = Session::new(config);
-    session.handle_connect(Role::World);
-    sent(&mut session, Time::ZERO);
-    happened(&mut session);
-    session
+pub(crate) fn waiting(config: Config) -> PlainConnection {
+    let mut plain = PlainConnection::new(config);
+    plain.handle_connect(Role::World);
+    sent(&mut plain, Time::ZERO);
+    happened(&mut plain);
+    plain
 }
 
 /// A session in the world, with nothing left to poll.
-pub(crate) fn negotiated_with(config: Config, ack: Ack<'_>) -> Session {
-    let mut session = waiting(config);
-    session.handle_packet(Time::ZERO, ack.to_packet());
-    session.enter_world();
-    happened(&mut session);
-    session
+pub(crate) fn negotiated_with(config: Config, ack: Ack<'_>) -> PlainConnection {
+    let mut plain = waiting(config);
+    plain.handle_packet(Time::ZERO, ack.to_packet());
+    plain.session_mut().enter_world();
+    happened(&mut plain);
+    plain
 }
 
-pub(crate) fn negotiated(ack: Ack<'_>) -> Session {
+pub(crate) fn negotiated(ack: Ack<'_>) -> PlainConnection {
     negotiated_with(Config::default(), ack)
 }
 
-pub(crate) fn sent(session: &mut Session, now: Time) -> Vec<Packet> {
-    iter::from_fn(|| session.poll_packet(now)).take(100_000).collect()
+pub(crate) fn sent(plain: &mut PlainConnection, now: Time) -> Vec<Packet> {
+    iter::from_fn(|| plain.poll_packet(now)).take(100_000).collect()
 }
 
-pub(crate) fn happened(session: &mut Session) -> Vec<Event> {
-    iter::from_fn(|| session.poll_event()).collect()
+pub(crate) fn happened(plain: &mut PlainConnection) -> Vec<Event> {
+    iter::from_fn(|| plain.poll_event()).collect()
 }
 
-pub(crate) fn receive(session: &mut Session, now: Time, message: Message<'_>) -> Vec<Event> {
-    session.handle_packet(now, message.to_packet());
-    happened(session)
+pub(crate) fn receive(plain: &mut PlainConnection, now: Time, message: Message<'_>) -> Vec<Event> {
+    plain.handle_packet(now, message.to_packet());
+    happened(plain)
 }
 
 /// The id, request and cause of each event, which must all be failures.

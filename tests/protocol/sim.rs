@@ -130,6 +130,14 @@ impl Sim {
         self.add(role, End::Client(Box::new(connection)))
     }
 
+    /// A real client on a world connection, which does `early` before its handshake.
+    pub(crate) fn connect_after(&mut self, early: fn(&mut client::Connection)) -> ConnectionId {
+        let mut connection = client::Connection::new(client::Config::default());
+        connection.connect(Role::World, key(1), self.now);
+        early(&mut connection);
+        self.add(Role::World, End::Client(Box::new(connection)))
+    }
+
     /// A bare link after its handshake. It has sent no HELLO.
     pub(crate) fn connect_raw(&mut self, role: Role) -> ConnectionId {
         self.add(role, End::Raw(Box::new(Link::client(&link::Config::default(), key(1), self.now))))

@@ -108,55 +108,64 @@ fn text_requests_have_a_bucket_of_500_and_150_a_second() {
 
 #[test]
 fn the_client_refuses_a_request_that_the_server_would() {
-    let mut session = negotiated(ACK);
-    assert_eq!(session.request_texts(TextKind::NpcName, &[]), Err(SendError::IdCount));
-    assert_eq!(session.request_texts(TextKind::NpcName, &[0; 65]), Err(SendError::IdCount));
-    let mut session = negotiated(Ack { capabilities: "addon-msg/1", ..ACK });
-    assert_eq!(session.request_texts(TextKind::NpcName, &[1]), Err(SendError::NotGranted));
+    let mut plain = negotiated(ACK);
+    assert_eq!(plain.session_mut().request_texts(TextKind::NpcName, &[]), Err(SendError::IdCount));
+    assert_eq!(
+        plain.session_mut().request_texts(TextKind::NpcName, &[0; 65]),
+        Err(SendError::IdCount)
+    );
+    let mut plain = negotiated(Ack { capabilities: "addon-msg/1", ..ACK });
+    assert_eq!(
+        plain.session_mut().request_texts(TextKind::NpcName, &[1]),
+        Err(SendError::NotGranted)
+    );
 }
 
 #[test]
 fn the_client_sends_100_requests_at_once_and_100_a_second_in_order_from_a_queue_of_1024() {
-    let mut session = negotiated(ACK);
+    let mut plain = negotiated(ACK);
     let kinds = (0..1024).map(|turn| if turn < 2 { TextKind::NpcName } else { TextKind::ItemName });
-    kinds.for_each(|kind| _ = session.request_texts(kind, &[1]).unwrap());
-    assert_eq!(session.request_texts(TextKind::NpcName, &[1]), Err(SendError::QueueFull));
-    let first = sent(&mut session, Time::ZERO);
+    kinds.for_each(|kind| _ = plain.session_mut().request_texts(kind, &[1]).unwrap());
+    assert_eq!(
+        plain.session_mut().request_texts(TextKind::NpcName, &[1]),
+        Err(SendError::QueueFull)
+    );
+    let first = sent(&mut plain, Time::ZERO);
     assert!(matches!(Message::decode(&first[1]), Ok(Message::TextRequest { request_id: 2, .. })));
-    assert_eq!((first.len(), session.poll_timeout()), (100, Some(ms(10))));
-    assert_eq!(sent(&mut session, ms(500)).len(), 50);
+    assert_eq!((first.len(), plain.poll_timeout()), (100, Some(ms(10))));
+    assert_eq!(sent(&mut plain, ms(500)).len(), 50);
 }
 
 #[test]
 fn a_request_with_no_answer_10_seconds_after_it_went_out_fails_once() {
-    let mut session = negotiated(ACK);
+    let mut plain = negotiated(ACK);
     for now in [5000, 6000] {
-        session.request_texts(TextKind::NpcName, &[1]).unwrap();
-        sent(&mut session, ms(now));
+        plain.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+        sent(&mut plain, ms(now));
     }
-    session.handle_timeout(ms(15_000));
-    assert_eq!(happened(&mut session), []);
+    plain.handle_timeout(ms(15_000));
+    assert_eq!(happened(&mut plain), []);
     for id in [1, 2] {
-        let deadline = session.poll_timeout().unwrap();
-        session.handle_timeout(deadline);
+        let deadline = plain.poll_timeout().unwrap();
+        plain.handle_timeout(deadline);
         assert_eq!(
-            failures(happened(&mut session)),
+            failures(happened(&mut plain)),
             [(id, Some(Request::Texts(TextKind::NpcName)), Cause::NoAnswer)]
         );
     }
-    assert_eq!(session.poll_timeout(), None);
+    assert_eq!(plain.poll_timeout(), None);
 }
 
 #[test]
 fn throttled_empties_the_bucket_of_the_kind_of_request_that_it_refuses() {
-    let mut session = negotiated(ACK);
-    session.request_texts(TextKind::NpcName, &[1]).unwrap();
-    sent(&mut session, Time::ZERO);
-    receive(&mut session, Time::ZERO, Message::Result { request_id: 1, result: 3 });
-    session.request_texts(TextKind::NpcName, &[1]).unwrap();
-    session.send_message(p("Demo"), archext::client::To::Say, b"").unwrap();
+    let mut plain = negotiated(ACK);
+    plain.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    sent(&mut plain, Time::ZERO);
+    receive(&mut plain, Time::ZERO, Message::Result { request_id: 1, result: 3 });
+    plain.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    plain.session_mut().send_message(p("Demo"), archext::client::To::Say, b"").unwrap();
     assert!(
-        matches!(&sent(&mut session, Time::ZERO)[..], [only] if Message::decode(only).unwrap().name() == "ADDON_SEND")
+        matches!(&sent(&mut plain, Time::ZERO)[..], [only] if Message::decode(only).unwrap().name() == "ADDON_SEND")
     );
 }
 
@@ -182,23 +191,23 @@ fn the_client_reads_texts_lossily_and_skips_a_reply_that_no_server_may_send() {
 
 #[test]
 fn only_an_answer_of_its_own_kind_settles_a_request_and_its_time_runs_once_it_is_written() {
-    let mut session = negotiated(ACK);
-    session.request_texts(TextKind::NpcName, &[1]).unwrap();
-    session.poll_packet(Time::ZERO);
-    assert_eq!(session.poll_timeout(), None);
-    session.set_language(Some(p("de")));
-    sent(&mut session, ms(60_000));
+    let mut plain = negotiated(ACK);
+    plain.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    plain.poll_packet(Time::ZERO);
+    assert_eq!(plain.poll_timeout(), None);
+    plain.session_mut().set_language(Some(p("de")));
+    sent(&mut plain, ms(60_000));
     let (language, text_kind) = (b"de", b"npc_name");
     receive(
-        &mut session,
+        &mut plain,
         ms(70_000),
         Message::LanguageAck { request_id: 1, language, languages: b"" },
     );
     receive(
-        &mut session,
+        &mut plain,
         ms(70_000),
         Message::TextReply { request_id: 2, language, text_kind, texts: b"" },
     );
-    session.handle_timeout(ms(70_001));
-    assert_eq!(failures(happened(&mut session)).len(), 2);
+    plain.handle_timeout(ms(70_001));
+    assert_eq!(failures(happened(&mut plain)).len(), 2);
 }

@@ -152,8 +152,15 @@ fn a_fingerprint_is_1_to_128_printable_characters_compared_without_case() {
 
 #[test]
 fn capability_entries_are_trimmed_sorted_and_the_highest_duplicate_counts() {
-    let list = Capabilities::from(" b/1 ;a/2;b/3;b/2;;c;d/0;e/-1;f/+1;g/1/2;/1;h i/1;é/1;j/ 1;k/x");
-    assert_eq!(list.to_string(), "a/2;b/3");
+    assert_eq!(p::<Capabilities>(" b/1 ;a/2;b/3;b/2").to_string(), "a/2;b/3");
+    assert_eq!(p::<Capabilities>(""), Capabilities::NONE);
+}
+
+#[test]
+fn a_hosts_own_malformed_capability_is_an_error() {
+    for list in ["c", "a/1;d/0", "e/-1", "f/+1", "a/1,b/1", "/1", "h i/1", "é/1", "j/ 1", "k/x"] {
+        assert!(list.parse::<Capabilities>().is_err(), "{list}");
+    }
 }
 
 #[test]

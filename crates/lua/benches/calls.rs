@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use archext::client::{Config, Event, Session};
+use archext::client::{Config, Event, PlainConnection};
 use archext::wire::Message;
 use archext::{Role, Time};
 use archext_lua::Binding;
@@ -27,9 +27,9 @@ const CALLS: [(&str, &str, &str); 6] = [
 ];
 
 /// Puts the session on a new connection, with an empty queue.
-fn negotiate(session: &mut Session) {
-    session.handle_connect(Role::World);
-    session.poll_packet(Time::ZERO);
+fn negotiate(plain: &mut PlainConnection) {
+    plain.handle_connect(Role::World);
+    plain.poll_packet(Time::ZERO);
     let ack = Message::HelloAck {
         version_major: 1,
         version_minor: 2,
@@ -42,8 +42,8 @@ fn negotiate(session: &mut Session) {
         languages: b"",
         tables_fingerprint: b"",
     };
-    session.handle_packet(Time::ZERO, ack.to_packet());
-    while session.poll_event().is_some() {}
+    plain.handle_packet(Time::ZERO, ack.to_packet());
+    while plain.poll_event().is_some() {}
 }
 
 fn time(batch: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -64,8 +64,8 @@ fn report(name: &str, mut round: impl FnMut() -> Result<(f64, f64)>) -> Result<(
 }
 
 fn main() -> Result<()> {
-    let (lua, session) = (Lua::new(), Arc::new(Mutex::new(Session::new(Config::default()))));
-    let mut binding = Binding::install(&lua, Arc::clone(&session), || ())?;
+    let (lua, plain) = (Lua::new(), Arc::new(Mutex::new(PlainConnection::new(Config::default()))));
+    let mut binding = Binding::install(&lua, Arc::clone(&plain), || ())?;
     lua.load("RegisterAddonMessagePrefix('Demo')").exec()?;
 
     let nothing = lua.create_function(|_, values: (Value, Value, Value, Value)| {
@@ -79,10 +79,10 @@ fn main() -> Result<()> {
         );
         let repeat: Function = lua.load(repeat).eval()?;
         report(name, || {
-            negotiate(&mut session.lock().unwrap());
+            negotiate(&mut plain.lock().unwrap());
             let times = (time(|| repeat.call(&function))?, time(|| repeat.call(&nothing))?);
             let queued = if matches!(name, "send-32" | "send-255") { BATCH } else { 0 };
-            assert_eq!(session.lock().unwrap().pending_messages(), queued);
+            assert_eq!(plain.lock().unwrap().session().pending_messages(), queued);
             Ok(times)
         })?;
     }
@@ -98,9 +98,9 @@ fn main() -> Result<()> {
             .to_packet();
     report("event-255", || {
         let receive = |_| {
-            let mut session = session.lock().unwrap();
-            session.handle_packet(Time::ZERO, packet.clone());
-            session.poll_event()
+            let mut plain = plain.lock().unwrap();
+            plain.handle_packet(Time::ZERO, packet.clone());
+            plain.poll_event()
         };
         let events: Vec<Event> = (0..BATCH).flat_map(receive).collect();
         let ours = time(|| {

@@ -3,7 +3,7 @@
 //! values.
 //!
 //! The host keeps its Lua state, its sandbox and its frames. It shares its
-//! [`Connection`](archext::client::Connection) or bare [`Session`](archext::client::Session) with a
+//! [`Connection`](archext::client::Connection) or [`PlainConnection`](archext::client::PlainConnection) with a
 //! [`Binding`], and once a frame passes events through it:
 //!
 //! ```

@@ -42,7 +42,7 @@ pub fn limits(settings: &Settings) -> Limits {
 pub fn server_config(settings: &Settings) -> Config {
     let mut config = Config::default();
     config.software = SOFTWARE_NAME.into();
-    config.capabilities = settings.capabilities.into();
+    config.capabilities = settings.capabilities.parse().unwrap();
     config.limits = limits(settings);
     config.default_language = language::DEFAULT.parse().unwrap();
     config.languages = language::OFFERED.iter().map(|code| code.parse().unwrap()).collect();

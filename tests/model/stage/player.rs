@@ -60,7 +60,7 @@ impl Player {
     pub fn new(settings: Settings, asks_for: Option<&'static str>) -> Self {
         let mut config = client::Config::default();
         config.extensions = asks_for.is_some();
-        config.capabilities = asks_for.unwrap_or_default().into();
+        config.capabilities = asks_for.unwrap_or_default().parse().unwrap();
         Self {
             client: client::Connection::new(config),
             out: WriteBuffer::new(),

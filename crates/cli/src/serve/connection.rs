@@ -231,7 +231,7 @@ impl Client<'_> {
     fn answer(&mut self, packet: &Packet) -> Packet {
         let outcome = self.execute(packet);
         // What entering the world has to say comes before the `ok`.
-        while let Some(reply) = self.reader.session_mut().poll_reply() {
+        while let Some(reply) = self.reader.poll_reply() {
             self.outbox.send_reply(reply);
         }
         match outcome {

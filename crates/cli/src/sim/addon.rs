@@ -23,7 +23,7 @@ pub(super) fn play(trace: &mut dyn Write) -> Result<()> {
 fn arrivals(stage: &mut Stage<'_>) -> Result<()> {
     stage.heading("addon: two clients, the original client, and one that checks nothing")?;
     let mut config = client::Config::default();
-    config.capabilities = "addon-msg/1;saved-vars/1".into();
+    config.capabilities = "addon-msg/1;saved-vars/1".parse()?;
     for name in ["Alice", "Bob"] {
         stage.connect(name, config.clone())?;
         stage.expect(&[&format!(

@@ -7,29 +7,29 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use archext::client::{Config, Session};
+use archext::client::{Config, PlainConnection};
 use archext::wire::Message;
 use archext::{Role, Time};
 use archext_lua::Binding;
 use mlua::{Lua, Result, Table, Value};
 
-fn offline() -> Rc<RefCell<Session>> {
-    Rc::new(RefCell::new(Session::new(Config::default())))
+fn offline() -> Rc<RefCell<PlainConnection>> {
+    Rc::new(RefCell::new(PlainConnection::new(Config::default())))
 }
 
-/// A bare session, with its events still in it.
-fn negotiated() -> Arc<Mutex<Session>> {
+/// A plain connection, with its events still in it.
+fn negotiated() -> Arc<Mutex<PlainConnection>> {
     let server = Arc::new(archext::server::Config::default());
-    let mut server = archext::server::Session::new(server, Role::World);
-    let mut session = Session::new(Config::default());
-    session.handle_connect(Role::World);
-    server.handle_packet(Time::ZERO, session.poll_packet(Time::ZERO).unwrap());
+    let mut server = archext::server::PlainConnection::new(server, Role::World);
+    let mut plain = PlainConnection::new(Config::default());
+    plain.handle_connect(Role::World);
+    server.handle_packet(Time::ZERO, plain.poll_packet(Time::ZERO).unwrap());
     while let Some(output) = server.poll_output() {
         if let archext::server::Output::Reply(reply) = output {
-            session.handle_packet(Time::ZERO, reply.into_packet());
+            plain.handle_packet(Time::ZERO, reply.into_packet());
         }
     }
-    Arc::new(Mutex::new(session))
+    Arc::new(Mutex::new(plain))
 }
 
 #[test]
@@ -54,9 +54,9 @@ fn a_name_that_is_taken_is_a_clear_error() -> Result<()> {
 
 #[test]
 fn the_host_is_woken_for_what_was_queued_with_the_lock_free() -> Result<()> {
-    let (lua, session, wakes) = (Lua::new(), negotiated(), Arc::new(AtomicU32::new(0)));
-    let (shared, count) = (Arc::clone(&session), Arc::clone(&wakes));
-    Binding::install(&lua, session, move || {
+    let (lua, plain, wakes) = (Lua::new(), negotiated(), Arc::new(AtomicU32::new(0)));
+    let (shared, count) = (Arc::clone(&plain), Arc::clone(&wakes));
+    Binding::install(&lua, plain, move || {
         assert!(shared.try_lock().is_ok());
         count.fetch_add(1, Ordering::Relaxed);
     })?;
@@ -74,12 +74,12 @@ fn the_host_is_woken_for_what_was_queued_with_the_lock_free() -> Result<()> {
 
 #[test]
 fn a_new_state_gets_ready_and_what_the_old_one_had_not_polled() -> Result<()> {
-    let (old, new, session) = (Lua::new(), Lua::new(), negotiated());
-    let mut binding = Binding::install(&old, Arc::clone(&session), || ())?;
+    let (old, new, plain) = (Lua::new(), Lua::new(), negotiated());
+    let mut binding = Binding::install(&old, Arc::clone(&plain), || ())?;
     assert!(binding.poll_event(&old)?.is_some());
     let unknown = Message::Result { request_id: 0, result: 200 }.to_packet();
-    session.lock().unwrap().handle_packet(Time::ZERO, unknown);
-    while let Some(event) = session.lock().unwrap().poll_event() {
+    plain.lock().unwrap().handle_packet(Time::ZERO, unknown);
+    while let Some(event) = plain.lock().unwrap().poll_event() {
         binding.handle_event(event);
     }
 
@@ -95,10 +95,10 @@ fn a_new_state_gets_ready_and_what_the_old_one_had_not_polled() -> Result<()> {
 
 #[test]
 fn a_panic_on_the_network_thread_does_not_spread_to_lua() -> Result<()> {
-    let (lua, session) = (Lua::new(), negotiated());
-    Binding::install(&lua, Arc::clone(&session), || ())?;
+    let (lua, plain) = (Lua::new(), negotiated());
+    Binding::install(&lua, Arc::clone(&plain), || ())?;
     let network = thread::spawn(move || {
-        let _held = session.lock();
+        let _held = plain.lock();
         panic!("the host's own fault");
     });
     assert!(network.join().is_err());

@@ -42,7 +42,7 @@ pub(crate) fn create(_: &Lua, options: Table) -> Result<Network> {
     config.languages = ["en", "fr", "de"].map(language).into();
     config.texts = Arc::new(texts);
     if let Some(capabilities) = options.get::<Option<String>>("capabilities")? {
-        config.capabilities = capabilities.as_str().into();
+        config.capabilities = capabilities.as_str().parse().unwrap();
     }
     let rate = &mut config.limits.rate;
     rate.burst = options.get::<Option<_>>("burst")?.unwrap_or(rate.burst);

@@ -5,7 +5,7 @@ use alloc::collections::BTreeSet;
 use super::grid::{Grid, Place};
 use super::names::Names;
 use super::slots::{Key, Slots};
-use super::{Character, Grant, Group, Membership, Position, World};
+use crate::server::{Character, Grant, Group, Membership, Position, World};
 use crate::Name;
 
 /// CIDs from here on are NPCs' (§6).

@@ -1,4 +1,4 @@
-//! All of a server's connections and a roster behind one object. It uses only what any host can.
+//! All of a server's connections and a roster behind one object.
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeSet, VecDeque};
@@ -7,11 +7,9 @@ use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::slots::{self, Slots};
-use super::{
-    Config, Connection, Delivery, DeliveryError, Event, Player, PlayerId, Presence, RelayRequest,
-    Roster, RosterError, Session,
-};
+use super::{Player, PlayerId, Presence, Roster, RosterError};
 use crate::link::{self, Key};
+use crate::server::{Config, Connection, Delivery, DeliveryError, Event, RelayRequest, Session};
 use crate::wire::Packet;
 use crate::{Language, Name, Role, Time, WriteBuffer};
 
@@ -69,7 +67,8 @@ pub enum HubError {
 ///    up first, go on when it has room.
 ///
 /// Then wait until [`poll_timeout`](Self::poll_timeout), for new sockets, and for input on those
-/// for which [`wants_input`](Self::wants_input) holds.
+/// for which [`wants_input`](Self::wants_input) holds. Go round after each read rather than after
+/// all of them: a crowd's messages could fill a recipient's budget before any is written.
 #[derive(Debug)]
 pub struct Hub {
     config: Arc<Config>,

@@ -4,7 +4,7 @@ use alloc::collections::{btree_map::Entry, BTreeMap};
 use alloc::vec::Vec;
 
 use super::slots::Key;
-use super::Position;
+use crate::server::Position;
 
 type Cell = (i64, i64);
 
