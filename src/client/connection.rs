@@ -139,10 +139,12 @@ impl Connection {
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
         let Some(socket) = &mut self.socket else { return false };
-        if !mem::replace(&mut socket.has_transmitted, true) {
+        // What an ended connection has not written is reported as failed, so it must not go out.
+        let has_ended = socket.at_eof || socket.link.receiver.has_failed();
+        if !mem::replace(&mut socket.has_transmitted, true) || has_ended {
             out.clear();
         }
-        if !out.is_empty() || socket.at_eof || socket.link.receiver.has_failed() {
+        if !out.is_empty() || has_ended {
             return !out.is_empty();
         }
         if let Ok(sender) = socket.link.open_sender() {

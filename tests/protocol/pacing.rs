@@ -1,6 +1,8 @@
 //! The client's queue: how fast messages leave it, in what order, and how each is accounted for.
 
-use archext::client::{self, Cause, Event, PlainConnection, Request, SendError, Session, To};
+use archext::client::{
+    self, Cause, Connection, Event, PlainConnection, Request, SendError, Session, To,
+};
 use archext::wire::Message;
 use archext::{link, Rate, ResultCode, Role, TextKind, Time, WriteBuffer};
 
@@ -373,4 +375,20 @@ fn entry_may_come_before_the_handshake_is_complete() {
     sim.client(id).send_message(p("Demo"), To::Say, b"").unwrap();
     sim.settle();
     assert_eq!(sim.client(id).sent_messages(), 1);
+}
+
+#[test]
+fn a_message_that_fails_at_disconnection_is_not_written_after_all() {
+    for end in [Connection::handle_eof, |c: &mut Connection| c.handle_input(Time::ZERO, b"?")] {
+        let mut sim = Sim::new();
+        let alix = sim.player("Alix");
+        let (connection, mut out) = (sim.connection(alix), WriteBuffer::new());
+        queue(connection.session_mut(), "Demo", 1);
+        assert!(connection.poll_transmit(Time::ZERO, &mut out));
+
+        end(connection);
+        let (seen, _) = events(|| connection.poll_event());
+        assert_eq!(failures(seen), [failed(1, "Demo", Cause::Disconnected)]);
+        assert!(!connection.poll_transmit(Time::ZERO, &mut out) && out.is_empty());
+    }
 }
