@@ -40,13 +40,13 @@ pub(super) struct Intake {
     /// socket while whole frames lie unparsed.
     pub(super) paused: bool,
     arrivals: Arrivals,
-    /// The error that the host was given. Nothing follows it, whatever the host tells the session.
-    reported_end: Option<link::Error>,
+    /// The host was given an error. Nothing follows it, whatever the host tells the session.
+    ended: bool,
 }
 
 impl Intake {
     pub(super) fn new(session: Session) -> Self {
-        Self { session, paused: false, arrivals: Arrivals::default(), reported_end: None }
+        Self { session, paused: false, arrivals: Arrivals::default(), ended: false }
     }
 
     /// To be called just before `receiver` gets bytes.
@@ -63,7 +63,10 @@ impl Intake {
         congested: bool,
         source: &mut impl Source,
     ) -> Result<Option<Output>, link::Error> {
-        self.reported_end.map_or(Ok(()), Err)?;
+        if self.ended {
+            // The link repeats its error.
+            source.poll_event()?;
+        }
         loop {
             if let Some(output) = self.session.poll_output() {
                 return Ok(Some(output));
@@ -72,7 +75,7 @@ impl Intake {
             if self.paused {
                 return Ok(None);
             }
-            let parsed = source.poll_event().inspect_err(|&error| self.reported_end = Some(error));
+            let parsed = source.poll_event().inspect_err(|_| self.ended = true);
             let Some(event) = parsed? else {
                 self.arrivals = Arrivals::default();
                 return Ok(None);

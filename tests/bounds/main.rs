@@ -55,7 +55,7 @@ fn refused_message() -> Packet {
 }
 
 fn game_packet(frame_len: usize) -> Packet {
-    Packet::new(0x7E, &vec![0; frame_len - 10 - 20 - 7])
+    Packet::new(0x7E, &vec![0; (frame_len - 10) / 8 * 8 - 20])
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn floods_take_bounded_memory_and_linear_work() {
 fn the_largest_reply_is_built_one_at_a_time() {
     let (text_len, reply_len) = (8 << 10, 64 * 8 * KIB);
     let peak = flood(text_request(), text_len, 4).peak;
-    assert_within("flood of 512 KiB replies, peak", peak, OUTPUT + 4 * reply_len);
+    assert_within("flood of 512 KiB replies, peak", peak, 4 * reply_len);
 }
 
 #[test]
@@ -252,10 +252,12 @@ fn an_idle_connection_holds_10_kib_whatever_it_has_carried() {
         rig.drain(client);
     }
     // The queue for output and the buffer for input keep some room, which this fills.
-    let chat = |body_len| {
+    let chat = |read_len: usize| {
         move |rig: &mut Rig, client: &mut Client| {
             send(rig, client, addon_send(b"A", WHISPER, b""), 16);
-            send(rig, client, Packet::new(0x7E, &vec![0; body_len]), 1);
+            // Only four frames together have a length that is a multiple of 8.
+            let frames = [34, 34, 34, read_len - 102].map(|len| client.frame(game_packet(len)));
+            rig.feed(client.id, &frames.concat());
         }
     };
     let heavy = |rig: &mut Rig, client: &mut Client| {
