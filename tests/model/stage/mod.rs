@@ -41,6 +41,8 @@ struct Stage {
     audit: Audit,
     seats: [Seat; SEATS],
     now: Duration,
+    /// The time that has really passed, which a clock that steps back does not lower.
+    elapsed: Duration,
     serial: u32,
     cids: BTreeSet<i32>,
     outcome: Outcome,
@@ -68,6 +70,7 @@ impl Stage {
             audit: Audit::default(),
             seats,
             now: Duration::from_secs(60),
+            elapsed: Duration::ZERO,
             serial: 0,
             cids: BTreeSet::new(),
             outcome: Outcome::default(),

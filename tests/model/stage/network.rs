@@ -42,6 +42,7 @@ impl Stage {
     }
 
     pub(super) fn set_clock(&mut self, now: Duration) {
+        self.elapsed += now.saturating_sub(self.now);
         self.now = now;
         self.hub.handle_timeout(now.into());
         self.model.tell_time(now);
@@ -106,7 +107,7 @@ impl Stage {
         self.hub.handle_input(socket.id, self.now.into(), &bytes);
         if !packets.is_empty() {
             for packet in packets {
-                self.audit.server_read(socket.number, self.now, &packet);
+                self.audit.server_read(socket.number, self.elapsed, &packet);
                 connection.input.push_back((self.now, packet));
             }
             self.model.parse(socket.number);
