@@ -10,6 +10,7 @@
 
 #![allow(unreachable_pub, reason = "the fuzz crate includes these modules too")]
 
+mod corpus;
 mod histories;
 mod history;
 mod pacing;
@@ -17,3 +18,4 @@ mod reference;
 #[path = "../support/seeded.rs"]
 mod seeded;
 mod stage;
+mod targets;
