@@ -3,7 +3,7 @@
 use alloc::format;
 use alloc::string::String;
 
-use crate::client::{AddonMessage, Cause, Failure, Request, RequestId, Texts};
+use crate::client::{self, AddonMessage, Cause, Failure, Request, RequestId, Texts};
 use crate::{Language, ResultCode, Software, Version};
 
 /// What AddOns are told. It is exhaustive, so that a binding cannot miss one.
@@ -50,8 +50,22 @@ impl Event {
         }
     }
 
+    /// `None` for what is no AddOn's business. READY comes from the session, not from an event.
+    pub(super) fn translate(event: &client::Event) -> Option<Self> {
+        match event {
+            client::Event::Message(message) => Some(Self::Message(message.clone())),
+            client::Event::LanguageChanged { language, languages } => {
+                let (language, languages) = (*language, Language::join(languages));
+                Some(Self::LanguageChanged { language, languages })
+            }
+            client::Event::Texts(texts) => Some(Self::Texts(texts.clone())),
+            client::Event::Failed(failure) => Self::from_failure(failure),
+            _ => None,
+        }
+    }
+
     /// `None` for a language change, which no AddOn asked for.
-    pub(super) fn from_failure(Failure { id, request, cause }: Failure) -> Option<Self> {
+    fn from_failure(Failure { id, request, cause }: &Failure) -> Option<Self> {
         let prefix = match request {
             Some(Request::Message(prefix)) => prefix.as_str().into(),
             Some(Request::Texts(kind)) => format!("<texts:{kind}>"),
@@ -59,9 +73,9 @@ impl Event {
             None => String::new(),
         };
         let result = match cause {
-            Cause::Refused(result) => result,
+            Cause::Refused(result) => *result,
             _ => ResultCode::NOT_AVAILABLE,
         };
-        Some(Self::Failed { prefix, result, id })
+        Some(Self::Failed { prefix, result, id: *id })
     }
 }

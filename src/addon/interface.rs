@@ -4,7 +4,7 @@ use alloc::collections::{BTreeSet, VecDeque};
 
 use super::{Argument, Event, RegisterResult};
 use crate::client::{self, Session};
-use crate::{Language, Prefix, Role};
+use crate::{Prefix, Role};
 
 /// The AddOns' view of a [`Session`]: the prefixes that they registered, and their events.
 ///
@@ -16,12 +16,18 @@ use crate::{Language, Prefix, Role};
 #[derive(Debug, Default)]
 pub struct Interface {
     prefixes: BTreeSet<Prefix>,
-    events: VecDeque<client::Event>,
+    events: VecDeque<Queued>,
     /// How many of `events` are `Negotiated`. READY waits for the last, and so comes after what
     /// earlier connections left and before what its own brings.
     negotiations: usize,
     /// The connection for which READY has fired.
     announced: Option<u64>,
+}
+
+#[derive(Debug)]
+enum Queued {
+    Negotiated,
+    Event(Event),
 }
 
 impl Interface {
@@ -63,10 +69,14 @@ impl Interface {
         self.prefixes.iter().copied()
     }
 
-    /// Takes an event of the session, of any kind.
-    pub fn handle_event(&mut self, event: client::Event) {
-        self.negotiations += usize::from(matches!(event, client::Event::Negotiated(_)));
-        self.events.push_back(event);
+    /// Looks at an event of the session, of any kind, and keeps what AddOns may be told of.
+    pub fn handle_event(&mut self, event: &client::Event) {
+        if let client::Event::Negotiated(_) = event {
+            self.negotiations += 1;
+            self.events.push_back(Queued::Negotiated);
+        } else if let Some(event) = Event::translate(event) {
+            self.events.push_back(Queued::Event(event));
+        }
     }
 
     /// The next event for the AddOns.
@@ -79,9 +89,10 @@ impl Interface {
             if let Some(ready) = self.poll_ready(session) {
                 return Some(ready);
             }
-            let next = self.events.pop_front()?;
-            if let Some(event) = self.translate(next) {
-                return Some(event);
+            match self.events.pop_front()? {
+                Queued::Negotiated => self.negotiations -= 1,
+                Queued::Event(Event::Message(it)) if !self.prefixes.contains(&it.prefix) => {}
+                Queued::Event(event) => return Some(event),
             }
         }
     }
@@ -94,23 +105,5 @@ impl Interface {
             software: agreement.software.clone(),
             version: agreement.version,
         })
-    }
-
-    fn translate(&mut self, event: client::Event) -> Option<Event> {
-        match event {
-            client::Event::Negotiated(_) => {
-                self.negotiations -= 1;
-                None
-            }
-            client::Event::Message(message) if self.prefixes.contains(&message.prefix) => {
-                Some(Event::Message(message))
-            }
-            client::Event::LanguageChanged { language, languages } => {
-                Some(Event::LanguageChanged { language, languages: Language::join(&languages) })
-            }
-            client::Event::Texts(texts) => Some(Event::Texts(texts)),
-            client::Event::Failed(failure) => Event::from_failure(failure),
-            _ => None,
-        }
     }
 }

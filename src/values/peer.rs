@@ -27,7 +27,8 @@ impl Version {
     /// The version that this crate speaks.
     pub const CURRENT: Self = Self { major: 1, minor: 2 };
 
-    pub(crate) fn is_compatible(self) -> bool {
+    /// Whether it has the major version of [`CURRENT`](Self::CURRENT).
+    pub fn is_compatible(self) -> bool {
         self.major == Self::CURRENT.major
     }
 }

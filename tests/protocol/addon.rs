@@ -60,7 +60,7 @@ fn hear(plain: &mut PlainConnection, prefix: &[u8]) {
 }
 
 fn hand_over(interface: &mut Interface, plain: &mut PlainConnection) {
-    iter::from_fn(|| plain.poll_event()).for_each(|event| interface.handle_event(event));
+    iter::from_fn(|| plain.poll_event()).for_each(|event| interface.handle_event(&event));
 }
 
 fn frame(interface: &mut Interface, plain: &mut PlainConnection) -> Vec<Event> {
@@ -289,7 +289,7 @@ fn a_reload_forgets_prefixes_repeats_ready_and_loses_no_failure() {
 #[test]
 fn a_reconnection_keeps_the_prefixes_and_repeats_ready() {
     fn sim_frame(sim: &mut Sim, id: ConnectionId, interface: &mut Interface) -> Vec<&'static str> {
-        sim.events(id).into_iter().for_each(|event| interface.handle_event(event));
+        sim.events(id).into_iter().for_each(|event| interface.handle_event(&event));
         let session = sim.connection(id).as_mut();
         iter::from_fn(|| interface.poll_event(session)).map(|event| event.name()).collect()
     }
@@ -354,4 +354,14 @@ fn language_changes_and_texts_reach_the_addons() {
     let events = frame(&mut interface, &mut plain);
     assert!(events.iter().map(Event::name).eq(["ARCHCORE_LANGUAGE_CHANGED", "ARCHCORE_TEXTS"]));
     assert_eq!(events[0], Event::LanguageChanged { language: p("en"), languages: "fr;en".into() });
+}
+
+#[test]
+fn an_interface_keeps_nothing_of_what_is_no_addons_business() {
+    use archext::client::Event::{Classic, Connected, GamePacket};
+    let mut interface = Interface::new();
+    for event in [Connected, Classic, GamePacket(archext::wire::Packet::new(0x02, &[0; 100]))] {
+        interface.handle_event(&event);
+    }
+    assert_eq!(format!("{interface:?}"), format!("{:?}", Interface::new()));
 }

@@ -1,7 +1,7 @@
 //! `archext decode` on generated captures of 100 MB, from memory to a sink.
 //!
 //! Each line is `name megabytes_per_second ours_ms reference_ms ratio`, the best of several rounds.
-//! The reference is what the `hex` crate needs only to turn as many digits into bytes.
+//! The reference is what `const-hex` needs only to turn as many digits into bytes.
 
 use std::hint::black_box;
 use std::io::{self, Write};
@@ -44,7 +44,7 @@ fn followed(packet: &Packet) -> (String, usize) {
 fn segment(link: &mut Link, indentation: &str, text: &mut String) -> WriteBuffer {
     let mut out = WriteBuffer::new();
     link.poll_transmit(&mut out);
-    text.extend([indentation, &hex::encode(&out), "\n"]);
+    text.extend([indentation, &const_hex::encode(&out), "\n"]);
     out
 }
 
@@ -75,7 +75,7 @@ fn measure(name: &str, (capture, count): (String, usize), show_payloads: bool) {
     for _ in 0..ROUNDS {
         ours = ours.min(time(|| decode(&mut io::sink()).unwrap()));
         reference = reference.min(time(|| {
-            hex::decode_to_slice(&digits, black_box(&mut bytes)).unwrap();
+            const_hex::decode_to_slice(&digits, black_box(&mut bytes)).unwrap();
         }));
     }
     let speed = capture.len() as f64 / 1e6 / ours.as_secs_f64();

@@ -4,14 +4,18 @@ use std::fmt;
 
 use archext::wire::Packet;
 
-pub(crate) const PACKET_TYPE: u8 = 0x7E;
+/// The type of a control packet.
+pub const PACKET_TYPE: u8 = 0x7E;
 const TEXT_FLAG: u8 = 1;
 
 /// Why a packet holds no control text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unreadable {
+pub enum Unreadable {
+    /// It has another type.
     OtherType,
+    /// It ends before its text does.
     CutShort,
+    /// Its text is not UTF-8.
     NotUtf8,
 }
 
@@ -28,14 +32,14 @@ impl fmt::Display for Unreadable {
 impl std::error::Error for Unreadable {}
 
 /// The packet for a command or a reply.
-pub(crate) fn to_packet(text: &str) -> Packet {
+pub fn to_packet(text: &str) -> Packet {
     // `Packet::new` refuses a text whose length would not fit.
     let len = (text.len() as u32).to_le_bytes();
     Packet::new(PACKET_TYPE, &[&[TEXT_FLAG], &len[..], text.as_bytes()].concat())
 }
 
 /// The command or reply in a packet. It is the peer's text: escape it before showing it.
-pub(crate) fn to_text(packet: &Packet) -> Result<&str, Unreadable> {
+pub fn to_text(packet: &Packet) -> Result<&str, Unreadable> {
     if packet.packet_type() != PACKET_TYPE {
         return Err(Unreadable::OtherType);
     }

@@ -1,6 +1,6 @@
 //! `archext login`: shakes hands with a server, and prints what it agrees to.
 
-use std::io::{self, Write};
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -9,8 +9,10 @@ use archext::client::{Agreement, Config, Connection, Event};
 use archext::{link, Language, Role, Tables, Version};
 use serde_json::{json, Map, Value};
 
-use crate::inputs::read_tables;
-use crate::socket::Socket;
+use crate::escape::{self, Escaped};
+use crate::inputs::fingerprint_or_warn;
+use crate::output::{warn, Stdout};
+use crate::socket::{Ending, Socket};
 
 /// A server cannot fill the terminal with more than these.
 const MAX_WARNINGS: usize = 10;
@@ -38,16 +40,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let mut config = Config::default();
     config.language = args.lang;
-    config.tables_fingerprint = args.tables.and_then(|folder| {
-        let warn = |error| eprintln!("warning: {error:#}; there is no fingerprint to compare");
-        read_tables(&folder).map_err(warn).ok()
-    });
+    config.tables_fingerprint = args.tables.and_then(|folder| fingerprint_or_warn(&folder, warn));
     // Game packets are of no interest here, so how a server sends them is no reason to fail.
     config.link.allow_clear_game_packets = true;
 
     let agreement = negotiate(config, &args.host, args.port)?;
     let report = if args.json { as_json(agreement.as_ref()) } else { as_text(agreement.as_ref()) };
-    writeln!(io::stdout(), "{report}").context("cannot write the result")
+    Ok(writeln!(Stdout, "{report}")?)
 }
 
 /// `None` for a classic server.
@@ -67,7 +66,7 @@ fn negotiate(config: Config, host: &str, port: u16) -> Result<Option<Agreement>>
             Some(Event::Classic) => return Ok(None),
             Some(Event::Ignored(reason)) if warnings < MAX_WARNINGS => {
                 warnings += 1;
-                eprintln!("warning: ignored a packet: {reason}");
+                warn(format_args!("ignored a packet: {reason}"));
             }
             _ => {}
         }
@@ -75,15 +74,25 @@ fn negotiate(config: Config, host: &str, port: u16) -> Result<Option<Agreement>>
 }
 
 /// A server that leaves after COMPLETE is not classic: no client that sends HELLO could play on it.
-fn explain(error: link::Error, server: &str, has_shaken_hands: bool) -> anyhow::Error {
-    match error {
-        _ if !has_shaken_hands => anyhow!("the handshake with {server} failed: {error}"),
-        link::Error::Closed => anyhow!(
-            "{server} completed the handshake, then closed the connection without answering \
-             HELLO; it may drop clients that send an unknown packet"
-        ),
-        _ => anyhow!("{server} completed the handshake, then broke off before HELLO_ACK: {error}"),
+fn explain(ending: Ending, server: &str, has_shaken_hands: bool) -> anyhow::Error {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset};
+    if !has_shaken_hands {
+        return anyhow!("the handshake with {server} failed: {ending}");
     }
+    let start = format!("{server} completed the handshake, then");
+    let how = match &ending {
+        Ending::Link(link::Error::Closed) => String::new(),
+        Ending::Io(cause)
+            if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset) =>
+        {
+            format!(": {cause}")
+        }
+        _ => return anyhow!("{start} broke off before HELLO_ACK: {ending}"),
+    };
+    anyhow!(
+        "{start} closed the connection without answering HELLO{how}; it may drop clients that \
+         send an unknown packet"
+    )
 }
 
 fn as_text(agreement: Option<&Agreement>) -> String {
@@ -93,13 +102,13 @@ fn as_text(agreement: Option<&Agreement>) -> String {
     let Agreement { software, version, capabilities, limits, tables, .. } = agreement;
     let or_none = |list: Vec<String>| if list.is_empty() { "none".into() } else { list.join(", ") };
     let capabilities = capabilities.iter().map(|(name, version)| format!("{name}/{version}"));
-    let remark = match Version::CURRENT {
-        own if own.major == version.major => String::new(),
-        own => format!(" (incompatible with this client's {own})"),
+    let remark = match version.is_compatible() {
+        true => String::new(),
+        false => format!(" (incompatible with this client's {})", Version::CURRENT),
     };
     [
         "mode: extended".into(),
-        format!("software: {software}"),
+        format!("software: {}", Escaped(software.as_str().as_bytes())),
         format!("version: {version}{remark}"),
         format!("capabilities: {}", or_none(capabilities.collect())),
         format!(
@@ -132,12 +141,7 @@ fn as_json(agreement: Option<&Agreement>) -> String {
         "languages": codes(agreement.map_or(&[], |it| &it.languages)),
         "tables": agreement.map_or(Tables::NoneAnnounced, |it| it.tables).to_string(),
     });
-    // JSON lets the controls from U+007F to U+009F stand, and some terminals obey them.
-    let escape = |symbol: char| match symbol.is_control() {
-        true => format!("\\u{:04x}", u32::from(symbol)),
-        false => symbol.into(),
-    };
-    object.to_string().chars().map(escape).collect()
+    escape::json(&object)
 }
 
 fn codes(languages: &[Language]) -> Vec<String> {

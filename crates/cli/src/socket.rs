@@ -1,21 +1,44 @@
 //! Drives a client's [`Connection`] over a blocking TCP socket.
 
+use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use archext::client::{Connection, Event};
 use archext::{link, Role, Time, WriteBuffer};
 
+use crate::key;
+
 /// How long connecting, or one write, may take.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why a connection is over.
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Link(link::Error),
+    Io(io::Error),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Link(cause) => cause.fmt(f),
+            Self::Io(cause) => cause.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Ending {}
 
 /// Each call borrows the connection, so that its owner can share it with a Lua state in between.
 pub(crate) struct Socket {
     stream: TcpStream,
     out: WriteBuffer,
     origin: Instant,
+    /// Held back until the connection has told of all that came before it.
+    failure: Option<io::Error>,
 }
 
 impl Socket {
@@ -26,10 +49,9 @@ impl Socket {
         role: Role,
         origin: Instant,
     ) -> Result<Self> {
-        let mut key = [0; 32];
-        getrandom::fill(&mut key).context("the system gives no random key")?;
-        let socket = Self { stream: open(address)?, out: WriteBuffer::new(), origin };
-        connection.connect(role, key.into(), socket.now());
+        let (key, stream) = (key::random()?, open(address)?);
+        let socket = Self { stream, out: WriteBuffer::new(), origin, failure: None };
+        connection.connect(role, key, socket.now());
         Ok(socket)
     }
 
@@ -39,19 +61,28 @@ impl Socket {
         &mut self,
         connection: &mut Connection,
         until: Option<Time>,
-    ) -> Result<Option<Event>, link::Error> {
+    ) -> Result<Option<Event>, Ending> {
         let mut is_over = false;
         loop {
-            let event = connection.poll_event()?;
+            let event = connection.poll_event().map_err(|error| self.ending(error))?;
             if event.is_some() || is_over {
                 return Ok(event);
             }
-            if self.write(connection).and_then(|()| self.read(connection, until)).is_err() {
+            if let Err(failure) = self.write(connection).and_then(|()| self.read(connection, until))
+            {
+                self.failure = Some(failure);
                 connection.handle_eof();
             }
             let now = self.now();
             connection.handle_timeout(now);
             is_over = until.is_some_and(|until| until <= now);
+        }
+    }
+
+    fn ending(&mut self, error: link::Error) -> Ending {
+        match (error, self.failure.take()) {
+            (link::Error::Closed | link::Error::ClosedMidFrame, Some(cause)) => Ending::Io(cause),
+            (error, _) => Ending::Link(error),
         }
     }
 
@@ -62,7 +93,7 @@ impl Socket {
     fn write(&mut self, connection: &mut Connection) -> io::Result<()> {
         self.stream.set_nonblocking(false)?;
         while connection.poll_transmit(self.now(), &mut self.out) {
-            self.stream.write_all(&self.out)?;
+            self.stream.write_all(&self.out).map_err(name_timeout)?;
             self.out.clear();
         }
         Ok(())
@@ -88,6 +119,16 @@ impl Socket {
     }
 }
 
+/// Unix words a write that timed out as "resource temporarily unavailable".
+fn name_timeout(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+            io::Error::new(ErrorKind::TimedOut, format!("the server read nothing for {PATIENCE:?}"))
+        }
+        _ => error,
+    }
+}
+
 /// Tries each of a name's addresses in turn.
 fn open(address: impl ToSocketAddrs) -> io::Result<TcpStream> {
     let mut outcome = Err(io::Error::other("the name has no address"));
@@ -98,4 +139,27 @@ fn open(address: impl ToSocketAddrs) -> io::Result<TcpStream> {
     stream.set_nodelay(true)?;
     stream.set_write_timeout(Some(PATIENCE))?;
     Ok(stream)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use archext::client::Config;
+
+    use super::*;
+
+    #[test]
+    fn a_reset_is_named_as_the_cause() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (mut connection, address) = (Connection::new(Config::default()), listener.local_addr());
+        let mut socket =
+            Socket::connect(&mut connection, address.unwrap(), Role::Login, Instant::now())
+                .unwrap();
+        socket.write(&mut connection).unwrap();
+        // Closing a socket that has unread input resets it.
+        listener.accept().unwrap().0.peek(&mut [0]).unwrap();
+        let ending = socket.next_event(&mut connection, None).unwrap_err();
+        assert!(matches!(ending, Ending::Io(_)), "{ending}");
+    }
 }

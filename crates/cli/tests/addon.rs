@@ -195,11 +195,35 @@ fn an_error_has_its_file_and_line_and_the_run_goes_on() {
 }
 
 #[test]
-fn every_run_in_memory_prints_the_same() {
-    let source = "local keys = {}
-        for number = 1, 50 do keys['key' .. number], keys[number / 2] = true, true end
-        for key in pairs(keys) do keys.key9 = nil print(key, math.random(1000)) end";
-    let first = BenchRun::new(&[source], &[]).clean();
-    assert_eq!(first.len(), 2 * 99);
-    assert_eq!(BenchRun::new(&[source], &[]).clean(), first);
+fn random_numbers_are_the_same_on_every_run() {
+    let run = || BenchRun::new(&["print(math.random(1 << 40))"], &[]).clean();
+    assert_eq!(run(), run());
+}
+
+#[test]
+fn pairs_is_luas_own() {
+    assert_eq!(BenchRun::alone(&["print(pairs({}) == next)"]).clean(), ["[A] true"]);
+}
+
+#[test]
+fn messages_still_queued_at_the_end_get_a_warning() {
+    let source = "for _ = 1, UnitName('player') == 'Bob' and 100 or 1 do
+        SendAddonMessage('Demo', '', 'SAY') end
+        C_Timer.After(0, function() print(C_ArchCore.GetPendingMessages()) end)";
+    let run = BenchRun::new(&[source], &["--seconds", "0"]);
+    let left = run.out[1].strip_prefix("[Bob] ").unwrap();
+    let warning = format!("warning: [Bob] the run ended with {left} messages still queued");
+    assert!(matches!(&run.errors[..], [line] if line.starts_with(&warning)), "{run:?}");
+    assert!(run.succeeded);
+}
+
+#[test]
+fn a_crowd_that_speaks_at_once_loses_nothing() {
+    let source = "local heard = 0
+        for _ = 1, 15 do SendAddonMessage('Demo', ('x'):rep(255), 'SAY') end
+        function On.CHAT_MSG_ADDON() heard = heard + 1 if heard == 900 then print('all') end end";
+    let mut flags: Vec<_> = (0..60).map(|number| format!("--player=P{number}")).collect();
+    flags.push("--seconds=0".into());
+    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+    assert_eq!(BenchRun::new(&[HELLO, source], &flags).clean().len(), 60);
 }

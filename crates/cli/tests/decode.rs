@@ -67,7 +67,7 @@ fn other_node(line: &str) -> String {
 }
 
 fn in_hex(message: Message<'_>) -> String {
-    hex::encode(message.to_packet())
+    const_hex::encode(message.to_packet())
 }
 
 fn whisper(payload: &[u8]) -> String {
@@ -185,7 +185,7 @@ fn hex_reads_the_same_however_it_was_pasted() {
 
 #[test]
 fn a_line_may_be_longer_than_any_buffer() {
-    let large = hex::encode(Packet::new(0x0F, &[1; 100_000]));
+    let large = const_hex::encode(Packet::new(0x0F, &[1; 100_000]));
     let printed = ok(format!(" {large}{}", whisper(b"hi").repeat(2000)));
     assert!(printed.starts_with("1 game packet (0x0F, 100020 bytes, in clear)"));
     assert_eq!(printed.matches("ADDON_SEND").count(), 2000);
@@ -228,7 +228,7 @@ fn fields_are_named_and_read_by_their_meaning() {
 #[test]
 fn a_packet_that_a_peer_would_skip_is_shown_and_decoding_goes_on() {
     let bodies: [&[u8]; 3] = [&[1, 0, 0x40, 0x80, 99], &[3, 0, 0, 0, 2, 1], &[1]];
-    let input = bodies.map(|body| hex::encode(Packet::new(Packet::EXTENSION, body)));
+    let input = bodies.map(|body| const_hex::encode(Packet::new(Packet::EXTENSION, body)));
     let expected = "1 extension packet (0xAC, 25 bytes, in clear)
     op: 99
     field 22: reserved
@@ -246,7 +246,7 @@ fn a_packet_that_a_peer_would_skip_is_shown_and_decoding_goes_on() {
 #[test]
 fn payloads_and_game_packets_are_shown_only_on_request() {
     let scratch = Scratch::new();
-    let game = hex::encode(Packet::new(0x0F, b"\x01secret"));
+    let game = const_hex::encode(Packet::new(0x0F, b"\x01secret"));
     let file = scratch.write("packets.txt", whisper(b"secret\xFF") + &game);
     let print = |flags: &[&str]| {
         let output = archext().args(["decode", &file]).args(flags).output().unwrap();
@@ -254,7 +254,7 @@ fn payloads_and_game_packets_are_shown_only_on_request() {
     };
     let hidden = print(&[]);
     assert!(hidden.contains("payload: 7 bytes\n") && hidden.contains("body: 7 bytes\n"));
-    assert!(!hidden.contains("secret") && !hidden.contains(&hex::encode("secret")));
+    assert!(!hidden.contains("secret") && !hidden.contains(&const_hex::encode("secret")));
     let shown = print(&["--show-payloads"]);
     assert!(shown.contains("hex: 736563726574ff\n        text: \"secret\\xff\"\n"), "{shown}");
     assert!(shown.contains("hex: 01736563726574\n"), "{shown}");
@@ -263,7 +263,7 @@ fn payloads_and_game_packets_are_shown_only_on_request() {
 #[test]
 fn keys_are_not_shown_even_on_request() {
     assert_eq!(run(capture().as_bytes(), true), (decoded(), None));
-    let unknown_step = hex::encode(Packet::new(Packet::HANDSHAKE, b"\x03\x09\x03\0\0\0key"));
+    let unknown_step = const_hex::encode(Packet::new(Packet::HANDSHAKE, b"\x03\x09\x03\0\0\0key"));
     let (printed, _) = run(unknown_step.as_bytes(), true);
     assert_eq!(printed, "1 unknown operation 9 (0x48, 29 bytes, in clear)\n");
 }
@@ -296,7 +296,7 @@ fn a_broken_capture_is_decoded_up_to_the_break_which_is_named() {
     breaks(with_line(11, other_node), 5, "line 11: a frame has the other direction's guard");
     let garble = |line: &str| format!("{}0000{}", &line[..18], &line[22..]);
     breaks(with_line(11, garble), 5, "line 11: a frame does not decrypt");
-    let gap = |_: &str| hex::encode("[114 bytes missing in capture file]\0");
+    let gap = |_: &str| const_hex::encode("[114 bytes missing in capture file]\0");
     breaks(with_line(11, gap), 5, "line 11: tshark found 114 bytes missing");
 }
 

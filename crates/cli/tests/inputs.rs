@@ -187,7 +187,7 @@ fn the_fingerprint_is_announced_or_else_a_warning_says_why_not() {
         toml.map(|toml| scratch.write("tables.toml", toml));
         let mut server = Server::start(&["--tables", scratch.path()]);
         assert_eq!(announced(&server)[2], "");
-        assert!(server.wait_for_log("no fingerprint is announced").contains(cause));
+        assert!(server.wait_for_log("going on with no fingerprint").contains(cause));
     }
     scratch.write("tables.toml", "\u{FEFF}# exported\r\nfingerprint = \"sha256:0a\"\r\n");
     assert_eq!(announced(&Server::start(&["--tables", scratch.path()]))[2], "sha256:0a");

@@ -90,7 +90,7 @@ fn main() -> Result<()> {
     let handler = "local bytes = 0
         return function(_, _, text) bytes = bytes + #text end, function() return bytes end";
     let (handler, bytes_seen): (Function, Function) = lua.load(handler).eval()?;
-    binding.poll_event(&lua)?.expect("READY is due");
+    binding.poll_event()?.expect("READY is due");
     let text = "x".repeat(255);
     let (prefix, target, sender_name, payload) = (b"Demo", b"Alice", b"Bob", text.as_bytes());
     let packet =
@@ -104,8 +104,8 @@ fn main() -> Result<()> {
         };
         let events: Vec<Event> = (0..BATCH).flat_map(receive).collect();
         let ours = time(|| {
-            events.into_iter().for_each(|event| binding.handle_event(event));
-            while let Some(event) = binding.poll_event(&lua)? {
+            events.into_iter().for_each(|event| binding.handle_event(&event));
+            while let Some(event) = binding.poll_event()? {
                 handler.call::<()>(event)?;
             }
             Ok(())

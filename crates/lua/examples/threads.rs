@@ -71,8 +71,8 @@ fn play(server_reads: usize) -> Result<Vec<String>, Box<dyn Error>> {
     while !is_last_frame && !lua.globals().get::<bool>("Done")? {
         thread::sleep(FRAME);
         is_last_frame = network.is_finished();
-        events.try_iter().for_each(|event| binding.handle_event(event));
-        while let Some((name, arguments)) = binding.poll_event(&lua)? {
+        events.try_iter().for_each(|event| binding.handle_event(&event));
+        while let Some((name, arguments)) = binding.poll_event()? {
             if let Err(error) = on_event.call::<()>((name, arguments)) {
                 eprintln!("{error}");
             }

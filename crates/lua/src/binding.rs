@@ -3,7 +3,7 @@ use std::{fmt, mem};
 
 use archext::addon::Interface;
 use archext::client;
-use mlua::{Lua, MaybeSend, MultiValue, Result};
+use mlua::{Lua, MaybeSend, MultiValue, Result, WeakLua};
 
 use crate::shared::{lock, SharedSession};
 use crate::values::Namespace;
@@ -19,6 +19,8 @@ use crate::{arch_core, chat_info, events};
 /// may call any function of the API.
 pub struct Binding<S> {
     session: S,
+    /// Weak, because the host owns the state and decides when it closes.
+    lua: WeakLua,
     /// Behind a mutex only so that the crate also builds with mlua's `send` feature.
     interface: Arc<Mutex<Interface>>,
 }
@@ -42,7 +44,7 @@ impl<S: SharedSession + MaybeSend> Binding<S> {
         chat_info::define_prefixes(&globals, &interface)?;
         chat_info::define_send(&globals, session.clone(), wake.clone())?;
         arch_core::define(&globals, &session, wake)?;
-        Ok(Self { session, interface })
+        Ok(Self { session, lua: lua.weak(), interface })
     }
 
     /// Moves to a new Lua state, as [`install`](Self::install) would, and keeps the events that
@@ -63,18 +65,21 @@ impl<S: SharedSession + MaybeSend> Binding<S> {
         Ok(())
     }
 
-    /// Takes an event of the session, of any kind and any age.
-    pub fn handle_event(&mut self, event: client::Event) {
+    /// Looks at an event of the session, of any kind and any age.
+    pub fn handle_event(&mut self, event: &client::Event) {
         lock(&self.interface).handle_event(event);
     }
 
-    /// The name and the arguments of the next event for the AddOns in `lua`.
+    /// The name and the arguments of the next event for the AddOns. The arguments belong to the
+    /// state that was last given to `install` or `reload`. Once the host has dropped that state,
+    /// this gives `None`, and the events wait for a `reload`.
     ///
     /// # Errors
     /// Lua has no memory for the arguments. That event is skipped.
-    pub fn poll_event(&mut self, lua: &Lua) -> Result<Option<(&'static str, MultiValue)>> {
+    pub fn poll_event(&mut self) -> Result<Option<(&'static str, MultiValue)>> {
+        let Some(lua) = self.lua.try_upgrade() else { return Ok(None) };
         let event = self.session.with_session(|session| lock(&self.interface).poll_event(session));
-        event.map(|event| Ok((event.name(), events::arguments(lua, event)?))).transpose()
+        event.map(|event| Ok((event.name(), events::arguments(&lua, event)?))).transpose()
     }
 }
 

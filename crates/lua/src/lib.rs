@@ -23,8 +23,8 @@
 //! let on_event: mlua::Function = lua.load("function(name, ...) print(name, ...) end").eval()?;
 //!
 //! // Each frame:
-//! events.try_iter().for_each(|event| binding.handle_event(event));
-//! while let Some((name, arguments)) = binding.poll_event(&lua)? {
+//! events.try_iter().for_each(|event| binding.handle_event(&event));
+//! while let Some((name, arguments)) = binding.poll_event()? {
 //!     if let Err(error) = on_event.call::<()>((name, arguments)) {
 //!         eprintln!("{error}");
 //!     }

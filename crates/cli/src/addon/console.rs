@@ -1,9 +1,13 @@
 //! One player's output. Whatever it holds, each call gives one line that starts with their name.
 
 use std::cell::{Cell, RefCell};
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use archext::Name;
+
+use crate::escape::Escaped;
+use crate::output::{self, Stdout};
 
 pub(super) struct Console {
     label: String,
@@ -19,7 +23,7 @@ impl Console {
     }
 
     pub(super) fn print(&self, text: &[u8]) {
-        if let Err(failure) = writeln!(io::stdout(), "{} {}", self.label, escape(text)) {
+        if let Err(failure) = writeln!(Stdout, "{}", self.line(text)) {
             self.write_failure.set(Some(failure));
         }
     }
@@ -27,14 +31,18 @@ impl Console {
     /// An error that repeats the last, as one in `OnUpdate` does, is counted and not printed.
     pub(super) fn error(&self, text: &[u8]) {
         self.errors.set(self.errors.get() + 1);
-        let line = self.error_line(text);
+        let line = self.line(text);
         if self.last_error.replace(line.clone()) != line {
-            _ = writeln!(io::stderr(), "{line}");
+            output::error(line);
         }
     }
 
-    pub(super) fn error_line(&self, text: &[u8]) -> String {
-        format!("error: {} {}", self.label, escape(text))
+    pub(super) fn connection_ended(&self, cause: impl Display) {
+        self.error(format!("the connection ended: {cause}").as_bytes());
+    }
+
+    pub(super) fn line(&self, text: &[u8]) -> String {
+        format!("{} {}", self.label, Escaped(text))
     }
 
     pub(super) fn errors(&self) -> u64 {
@@ -45,21 +53,4 @@ impl Console {
     pub(super) fn check_output(&self) -> io::Result<()> {
         self.write_failure.take().map_or(Ok(()), Err)
     }
-}
-
-/// Leaves text of any script as it is, but for what could end a line, reorder it or drive a terminal.
-pub(super) fn escape(text: &[u8]) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for chunk in text.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            let is_layout = matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-            if is_layout || (character.is_control() && character != '\t') {
-                escaped.extend(character.escape_default());
-            } else {
-                escaped.push(character);
-            }
-        }
-        escaped.extend(chunk.invalid().escape_ascii().map(char::from));
-    }
-    escaped
 }

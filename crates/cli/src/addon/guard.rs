@@ -87,7 +87,7 @@ impl Guard {
             return false;
         }
         let place = definition(function);
-        let suspect = self.console.error_line(place.as_bytes());
+        let suspect = self.console.line(place.as_bytes());
         let memory = lua.used_memory();
         self.call.replace(Some(Call { place, memory, stop: None, told_to_yield: None }));
         let outcome = self.watchdog.watch(suspect, || {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use archext::link::Key;
-use archext::server::{Config, ConnectionId, Group, Hub};
+use archext::server::{Config, ConnectionId, Event, Group, Hub};
 use archext::{Role, Time, WriteBuffer};
 
 use super::{Network, Player};
@@ -14,8 +14,8 @@ use crate::inputs::VIEW_RADIUS;
 
 pub(super) struct Memory {
     hub: Hub,
-    /// In the order of the players.
-    sockets: Vec<ConnectionId>,
+    /// In the order of the players. `None` once it has closed.
+    sockets: Vec<Option<ConnectionId>>,
     out: WriteBuffer,
 }
 
@@ -27,26 +27,67 @@ impl Memory {
 
     /// Carries bytes both ways until none are left. `players` are those who joined last.
     fn settle(&mut self, players: &mut [Player], now: Time) {
-        let Self { hub, sockets, out } = self;
-        let sockets = &sockets[sockets.len() - players.len()..];
+        let first = self.sockets.len() - players.len();
         let mut is_moving = true;
         while std::mem::take(&mut is_moving) {
-            for (player, &socket) in players.iter_mut().zip(sockets) {
-                let mut connection = player.connection.borrow_mut();
-                connection.handle_timeout(now);
-                while connection.poll_transmit(now, out) {
-                    hub.handle_input(socket, now, out);
-                    out.clear();
+            for index in 0..players.len() {
+                // All hear each speaker before the next, or a crowd would overfill their queues.
+                while self.speak(first + index, &players[index], now) {
+                    self.listen(players, now);
                     is_moving = true;
                 }
-                while hub.poll_event().is_some() {}
-                while hub.poll_transmit(socket, out) {
-                    connection.handle_input(now, out);
-                    out.clear();
-                    is_moving = true;
+            }
+            self.listen(players, now);
+        }
+    }
+
+    /// Tells whether the player had bytes for the server.
+    fn speak(&mut self, seat: usize, player: &Player, now: Time) -> bool {
+        let Some(socket) = self.sockets[seat] else { return false };
+        let mut connection = player.connection.borrow_mut();
+        connection.handle_timeout(now);
+        let has_bytes = connection.poll_transmit(now, &mut self.out);
+        if has_bytes {
+            self.hub.handle_input(socket, now, &self.out);
+            self.out.clear();
+        }
+        has_bytes
+    }
+
+    fn listen(&mut self, players: &mut [Player], now: Time) {
+        let Self { hub, sockets, out } = self;
+        let first = sockets.len() - players.len();
+        let sockets = &mut sockets[first..];
+        while let Some((socket, event)) = hub.poll_event() {
+            let Some(index) = sockets.iter().position(|&it| it == Some(socket)) else { continue };
+            let Player { console, connection, .. } = &players[index];
+            match event {
+                Ok(Event::DeliveriesDropped(count)) => {
+                    console.error(format!("messages that the server dropped: {count}").as_bytes());
                 }
-                while let Ok(Some(event)) = connection.poll_event() {
-                    player.inbox.push(event);
+                Ok(_) => {}
+                Err(cause) => {
+                    console.error(format!("the server hung up: {cause}").as_bytes());
+                    connection.borrow_mut().handle_eof();
+                }
+            }
+        }
+        for (player, place) in players.iter_mut().zip(sockets) {
+            let Some(socket) = *place else { continue };
+            let mut connection = player.connection.borrow_mut();
+            while hub.poll_transmit(socket, out) {
+                connection.handle_input(now, out);
+                out.clear();
+            }
+            while let Some(event) = connection.poll_event().transpose() {
+                match event {
+                    Ok(event) => player.inbox.push(event),
+                    Err(cause) => {
+                        player.console.connection_ended(cause);
+                        hub.close(socket);
+                        *place = None;
+                        break;
+                    }
                 }
             }
         }
@@ -59,7 +100,7 @@ impl Network for Memory {
         let key = |seed| Key::from([seed; 32]);
         let socket = self.hub.accept(Role::World, key(1), Time::ZERO);
         player.connection.borrow_mut().connect(Role::World, key(2), Time::ZERO);
-        self.sockets.push(socket);
+        self.sockets.push(Some(socket));
         self.settle(slice::from_mut(player), Time::ZERO);
 
         let character = self.hub.enter_world(socket, player.name)?;
@@ -73,5 +114,44 @@ impl Network for Memory {
     fn advance(&mut self, players: &mut [Player], until: Duration) -> Duration {
         self.settle(players, until.into());
         until
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use archext::client::{self, To};
+
+    use super::super::Watchdog;
+    use super::*;
+
+    fn joined(config: Config) -> (Memory, [Player; 1]) {
+        let (name, scripts) = ("Ada".parse().unwrap(), Vec::new().into());
+        let mut player = Player::new(name, client::Config::default(), scripts, Watchdog::start());
+        let mut memory = Memory::new(config);
+        memory.join(&mut player).unwrap();
+        (memory, [player])
+    }
+
+    #[test]
+    fn dropped_deliveries_are_an_error() {
+        let mut config = Config::default();
+        config.link.delivery_budget = 400;
+        let (mut memory, mut players) = joined(config);
+        for _ in 0..10 {
+            let (mut connection, prefix) = (players[0].connection.borrow_mut(), "Demo".parse());
+            connection.session_mut().send_message(prefix.unwrap(), To::Say, &[0; 255]).unwrap();
+        }
+        memory.advance(&mut players, Duration::ZERO);
+        assert_eq!(players[0].console.errors(), 1);
+    }
+
+    #[test]
+    fn each_end_reports_a_broken_link_once() {
+        let (mut memory, mut players) = joined(Config::default());
+        memory.hub.handle_input(memory.sockets[0].unwrap(), Time::ZERO, &[0; 32]);
+        for seconds in 0..3 {
+            memory.advance(&mut players, Duration::from_secs(seconds));
+            assert_eq!(players[0].console.errors(), 2);
+        }
     }
 }

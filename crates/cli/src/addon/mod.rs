@@ -21,6 +21,7 @@ use archext::client::Config;
 use archext::{Language, Name, Time};
 
 use crate::inputs::{self, Inputs};
+use crate::{output, seconds};
 use memory::Memory;
 use player::{Player, Script};
 use remote::Remote;
@@ -40,7 +41,7 @@ pub(crate) struct Args {
     players: Vec<Name>,
     /// How long to run: virtual seconds, or real ones with --server
     #[arg(long, value_name = "N", default_value = "10")]
-    #[arg(value_parser = parse_length, allow_negative_numbers = true)]
+    #[arg(value_parser = seconds::from_zero, allow_negative_numbers = true)]
     seconds: Duration,
     /// The language that the players wish for
     #[arg(long, value_name = "CODE")]
@@ -70,7 +71,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let mut network: Box<dyn Network> = match &args.server {
         Some(address) => Box::new(Remote::new(address)),
-        None => Box::new(Memory::new(args.inputs.load(|text| eprintln!("warning: {text}"))?)),
+        None => Box::new(Memory::new(args.inputs.load(output::warn)?)),
     };
 
     let mut config = Config::default();
@@ -82,10 +83,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         network.join(&mut player).with_context(|| format!("{name} cannot enter the world"))?;
         players.push(player);
     }
-    play(&mut *network, &mut players, args.seconds)?;
+    let played = play(&mut *network, &mut players, args.seconds);
 
+    // An error counts even if the output was closed after it.
     match players.iter().map(|player| player.console.errors()).sum::<u64>() {
-        0 => Ok(()),
+        0 => played,
         1 => bail!("the run had 1 error"),
         errors => bail!("the run had {errors} errors"),
     }
@@ -98,7 +100,7 @@ fn play(network: &mut dyn Network, players: &mut [Player], length: Duration) -> 
         let now = network.advance(players, due.min(length));
         for player in &mut *players {
             player.run_frame(now.into());
-            player.console.check_output().context("cannot write to standard output")?;
+            player.console.check_output()?;
         }
         if now >= length {
             break;
@@ -106,10 +108,6 @@ fn play(network: &mut dyn Network, players: &mut [Player], length: Duration) -> 
     }
     // What the last frame queued still reaches other clients of a sandbox.
     network.advance(players, length);
+    players.iter().for_each(Player::warn_of_unsent);
     Ok(())
-}
-
-fn parse_length(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().map_err(|_| "give a number of seconds")?;
-    Duration::try_from_secs_f64(seconds).map_err(|_| "give a finite number of seconds, from 0 up")
 }

@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use archext::client::{Config, Connection, Event};
 use archext::{Name, Time};
-use archext_lua::Binding;
 use mlua::{BorrowedBytes, ChunkMode, Function, Lua, LuaOptions, MultiValue, StdLib, Table};
 
 use super::console::Console;
 use super::guard::{describe, Guard, OWN_CHUNK};
 use super::watchdog::Watchdog;
 use super::FRAMES_PER_SECOND;
+use crate::output;
 
 /// So many reloads, each within `QUICK_RELOAD` of the last load, are a loop.
 const MAX_QUICK_RELOADS: u32 = 10;
 const QUICK_RELOAD: Duration = Duration::from_millis(250);
+
+type Binding = archext_lua::Binding<Rc<RefCell<Connection>>>;
 
 pub(super) struct Script {
     /// Lua takes a name that starts with `@` for a file's.
@@ -49,7 +51,7 @@ pub(super) struct Player {
 struct Interface {
     /// What `client.lua` gives.
     client: Table,
-    binding: Binding<Rc<RefCell<Connection>>>,
+    binding: Binding,
     lua: Lua,
     loaded: Time,
 }
@@ -69,10 +71,10 @@ impl Player {
         }
     }
 
-    /// Loads the files into a new Lua state. Every event of the old one has been fired by now.
+    /// Loads the files into a new Lua state.
     pub(super) fn load(&mut self, now: Time) {
-        self.interface = None;
-        match self.new_interface(now) {
+        let binding = self.interface.take().map(|old| old.binding);
+        match self.new_interface(binding, now) {
             Ok(interface) => self.run_scripts(interface),
             Err(error) => self.console.error(describe(&error).as_bytes()),
         }
@@ -82,7 +84,7 @@ impl Player {
         let events = self.inbox.drain(..);
         self.interface.take_if(|_| self.guard.has_given_up());
         let Some(interface) = &mut self.interface else { return };
-        events.for_each(|event| interface.binding.handle_event(event));
+        events.for_each(|event| interface.binding.handle_event(&event));
         self.guard.renew_budget();
         match interface.run_frame(now) {
             Ok(None) => {}
@@ -94,6 +96,16 @@ impl Player {
             // Memory is so full that the bench's own Lua cannot run.
             Err(error) => self.guard.count_stop(&describe(&error)),
         }
+    }
+
+    pub(super) fn warn_of_unsent(&self) {
+        let count = match self.connection.borrow().session().pending_messages() {
+            0 => return,
+            1 => "1 message".into(),
+            count => format!("{count} messages"),
+        };
+        let text = format!("the run ended with {count} still queued; try more --seconds");
+        output::warn(self.console.line(text.as_bytes()));
     }
 
     fn reload(&mut self, now: Time, place: &str) {
@@ -119,12 +131,15 @@ impl Player {
         self.interface = Some(interface);
     }
 
-    fn new_interface(&self, now: Time) -> mlua::Result<Interface> {
+    fn new_interface(&self, binding: Option<Binding>, now: Time) -> mlua::Result<Interface> {
         let libraries =
             StdLib::COROUTINE | StdLib::MATH | StdLib::STRING | StdLib::TABLE | StdLib::UTF8;
         let lua = Lua::new_with(libraries, LuaOptions::new())?;
         self.guard.attach(&lua)?;
-        let binding = Binding::install(&lua, Rc::clone(&self.connection), || ())?;
+        let binding = match binding {
+            Some(mut binding) => binding.reload(&lua, || ()).map(|()| binding)?,
+            None => Binding::install(&lua, Rc::clone(&self.connection), || ())?,
+        };
         let host = self.host(&lua, now)?;
         let own = |source: &'static str| lua.load(source).set_name(format!("={OWN_CHUNK}"));
         let sandbox: Table = own(include_str!("sandbox.lua")).call(&host)?;
@@ -166,7 +181,7 @@ impl Interface {
     /// Gives the file and line that asked for a reload, if any did.
     fn run_frame(&mut self, now: Time) -> mlua::Result<Option<String>> {
         self.call::<()>("setTime", seconds(now))?;
-        while let Some(event) = self.binding.poll_event(&self.lua)? {
+        while let Some(event) = self.binding.poll_event()? {
             self.call::<()>("fire", event)?;
         }
         self.call("update", ())

@@ -7,9 +7,9 @@ use anyhow::{bail, Context, Result};
 use archext::client::Event;
 use archext::{Role, Time};
 
-use super::console::escape;
 use super::{Network, Player};
 use crate::control;
+use crate::escape::Escaped;
 use crate::socket::Socket;
 
 /// How long a control packet's reply may take.
@@ -40,7 +40,7 @@ impl Remote {
                     Ok(Some(event)) => player.inbox.push(event),
                     Ok(None) => break,
                     Err(cause) => {
-                        player.console.error(format!("the connection ended: {cause}").as_bytes());
+                        player.console.connection_ended(cause);
                         *place = None;
                     }
                 }
@@ -102,7 +102,7 @@ impl Entry<'_> {
         })?;
         match reply.split_once(' ').unwrap_or((&reply, "")) {
             ("ok", value) => Ok(value.into()),
-            (_, reason) => bail!("the server refuses: {}", escape(reason.as_bytes())),
+            (_, reason) => bail!("the server refuses: {}", Escaped(reason.as_bytes())),
         }
     }
 

@@ -1,5 +1,6 @@
 -- Narrows the standard library: no files or binary chunks, no way round the guard, and the same
--- results on every run. AddOns may change any global, so all that is used here is held in locals.
+-- random numbers on every run. AddOns may change any global, so all that is used here is held
+-- in locals.
 ---@diagnostic disable: duplicate-set-field
 
 ---@class Host
@@ -16,10 +17,10 @@
 ---@type Host
 local host = ...
 
-local error, load, next, pairs, pcall, xpcall = error, load, next, pairs, pcall, xpcall
+local error, load, pcall, xpcall = error, load, pcall, xpcall
 local rawget, rawset, setmetatable, tostring, type = rawget, rawset, setmetatable, tostring, type
 local close, resume, wrap = coroutine.close, coroutine.resume, coroutine.wrap
-local gsub, move, sort = string.gsub, table.move, table.sort
+local gsub = string.gsub
 
 ---@class Sandbox
 local sandbox = {}
@@ -123,35 +124,6 @@ function sandbox.finalise()
       sandbox.protect(finaliser, due[index].object)
     end
   end
-end
-
---- Lua orders a table's keys anew in each process. This gives numbers and then strings, sorted.
----@type fun(object: table): function, any, any
-function _G.pairs(object)
-  local step, state, first = pairs(object)
-  if step ~= next or type(state) ~= "table" then
-    return step, state, first
-  end
-  local keys, strings, others = {}, {}, {}
-  for key in next, state do
-    local list = type(key) == "number" and keys or type(key) == "string" and strings or others
-    list[#list + 1] = key
-  end
-  sort(keys)
-  sort(strings)
-  move(strings, 1, #strings, #keys + 1, keys)
-  move(others, 1, #others, #keys + 1, keys)
-  local index = 0
-  return function()
-    while keys[index + 1] ~= nil do
-      index = index + 1
-      local value = rawget(state, keys[index])
-      if value ~= nil then
-        return keys[index], value
-      end
-    end
-    return nil, nil
-  end, state, nil
 end
 
 local seed = math.floor(host.now * 1000)

@@ -4,13 +4,14 @@
 //! backtracks, can be endless. Nothing can interrupt that, so the watchdog ends the process.
 //! Unlike real time, processor time does not pass while the machine is busy or a pager waits.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{process, thread};
 
 use cpu_time::ProcessTime;
 use parking_lot::Mutex;
+
+use crate::output;
 
 const TICK: Duration = Duration::from_millis(50);
 const OVERDUE_AFTER: Duration = Duration::from_secs(2);
@@ -63,7 +64,7 @@ impl Watch {
         if self.spent > EXIT_AFTER {
             let cause = "script ran too long in a call that cannot be interrupted, such as a \
                          string pattern; the run ends here";
-            _ = writeln!(io::stderr(), "{suspect}: {cause}");
+            output::error(format_args!("{suspect}: {cause}"));
             process::exit(1);
         }
     }

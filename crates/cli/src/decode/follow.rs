@@ -10,7 +10,7 @@ use super::hex::Hex;
 use super::lines::Piece;
 use super::print::Printer;
 use super::tap;
-use super::text::Escaped;
+use crate::escape::Escaped;
 
 /// How the segment ends that tshark makes up where it sees a gap.
 const GAP: &[u8] = b" bytes missing in capture file]\0";

@@ -1,8 +1,6 @@
 //! Hex as people paste it: in either case, with any common separators and `0x`, split anywhere.
 
-use std::array;
-
-use anyhow::{anyhow, ensure, Result};
+use anyhow::{ensure, Result};
 
 use super::lines::Piece;
 
@@ -12,67 +10,58 @@ const TELLING_RUN: usize = 36;
 #[derive(Default)]
 pub(super) struct Hex {
     bytes: Vec<u8>,
-    /// The first digit of a byte, and its line.
-    half: Option<(u8, u64)>,
+    /// Those not yet turned into bytes. Between two reads, that is one at most.
+    digits: Vec<u8>,
+    line_of_last_digit: u64,
     in_comment: bool,
 }
 
 impl Hex {
     /// Gives the bytes up to any fault, and the fault.
     pub(super) fn read(&mut self, piece: &Piece<'_>) -> (&[u8], Result<()>) {
-        self.bytes.clear();
         self.in_comment &= !piece.starts_line;
-        let outcome = if self.in_comment { Ok(()) } else { self.read_digits(piece) };
-        (&self.bytes, outcome)
+        let outcome = if self.in_comment { Ok(()) } else { self.gather_digits(piece) };
+        self.bytes.resize(self.digits.len() / 2, 0);
+        let pairs = self.digits.drain(..self.bytes.len() * 2);
+        let decoded = const_hex::decode_to_slice(pairs.as_slice(), &mut self.bytes);
+        (&self.bytes, outcome.and_then(|()| Ok(decoded?)))
     }
 
     pub(super) fn ensure_whole_bytes(&self) -> Result<()> {
-        self.half.map_or(Ok(()), |(_, line)| Err(anyhow!("line {line}: a hex digit is missing")))
+        ensure!(self.digits.is_empty(), "line {}: a hex digit is missing", self.line_of_last_digit);
+        Ok(())
     }
 
-    fn read_digits(&mut self, &Piece { text, line, .. }: &Piece<'_>) -> Result<()> {
-        let mut text = self.read_blocks(text.trim_ascii_start());
-        while let Some((&symbol, rest)) = text.split_first() {
-            match (symbol, self.half) {
-                _ if symbol.is_ascii_hexdigit() => match self.half.take() {
-                    Some((high, _)) => self.bytes.push((value(high) << 4) | value(symbol)),
-                    None => self.half = Some((symbol, line)),
-                },
-                (b'x' | b'X', Some((b'0', _))) => self.half = None,
-                (b'#', _) => {
+    fn gather_digits(&mut self, &Piece { text, line, .. }: &Piece<'_>) -> Result<()> {
+        let text = text.trim_ascii();
+        // Unbroken digits, as tshark writes them.
+        if !text.is_empty() && const_hex::check_raw(text) {
+            self.digits.extend_from_slice(text);
+            self.line_of_last_digit = line;
+            return Ok(());
+        }
+        for (at, &symbol) in text.iter().enumerate() {
+            match symbol {
+                _ if symbol.is_ascii_hexdigit() => {
+                    self.digits.push(symbol);
+                    self.line_of_last_digit = line;
+                }
+                b'x' | b'X' if self.digits.len() % 2 == 1 && self.digits.ends_with(b"0") => {
+                    self.digits.pop();
+                }
+                b'#' => {
                     self.in_comment = true;
                     break;
                 }
                 _ => ensure!(
                     is_separator(symbol),
                     "line {line}: {:?} is not a hex digit",
-                    String::from_utf8_lossy(text).chars().next().unwrap_or_default()
+                    String::from_utf8_lossy(&text[at..]).chars().next().unwrap_or_default()
                 ),
             }
-            text = rest;
         }
         Ok(())
     }
-
-    /// Takes unbroken digits, as tshark writes them, in blocks that the compiler can vectorise.
-    /// Gives what is left.
-    fn read_blocks<'a>(&mut self, mut text: &'a [u8]) -> &'a [u8] {
-        while let Some((block, rest)) = text.split_first_chunk::<32>() {
-            if !block.iter().fold(self.half.is_none(), |all, it| all & it.is_ascii_hexdigit()) {
-                break;
-            }
-            let values = block.map(value);
-            let bytes: [u8; 16] = array::from_fn(|at| (values[2 * at] << 4) | values[2 * at + 1]);
-            self.bytes.extend_from_slice(&bytes);
-            text = rest;
-        }
-        text
-    }
-}
-
-/// The value of a hex digit. Bit 6 is set in letters only, whose low bits count from 1.
-fn value(digit: u8) -> u8 {
-    (digit & 0x0F) + 9 * (digit >> 6)
 }
 
 fn is_separator(symbol: u8) -> bool {

@@ -1,17 +1,18 @@
 //! A capture as text in, its packets as text out.
 
+mod command;
 mod follow;
 mod hex;
 mod lines;
 mod plain;
 mod print;
 mod tap;
-mod text;
 
 use std::io::{Read, Write};
 
 use anyhow::{bail, ensure, Result};
 
+pub(crate) use command::{run, Args};
 use follow::Follow;
 use lines::{Lines, Piece};
 use plain::Plain;

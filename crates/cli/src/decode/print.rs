@@ -7,7 +7,7 @@ use archext::wire::{texts, Field, Fields, Message, Packet, Value};
 use archext::{Channel, Name, ResultCode};
 use itoa::Buffer;
 
-use super::text::{needs_no_escape, Escaped};
+use crate::escape::{Escaped, Quoted};
 
 pub(super) struct Printer<W: Write> {
     out: BufWriter<W>,
@@ -60,11 +60,11 @@ impl<W: Write> Printer<W> {
             Some(Direction::ToClient) => "server: ",
             None => "",
         };
-        let packet_type = tapped.packet.packet_type();
-        let digit = |value: u8| &"0123456789ABCDEF"[value.into()..][..1];
+        let mut packet_type = const_hex::Buffer::<1>::new();
+        let packet_type = packet_type.format_upper(&[tapped.packet.packet_type()]);
         let how = if tapped.encrypted { "encrypted" } else { "in clear" };
         self.put([Buffer::new().format(self.count), " ", from, name])?;
-        self.put([" (0x", digit(packet_type >> 4), digit(packet_type & 0x0F), ", "])?;
+        self.put([" (0x", packet_type, ", "])?;
         self.put([Buffer::new().format(tapped.packet.as_bytes().len()), " bytes, ", how, ")\n"])
     }
 
@@ -122,17 +122,15 @@ impl<W: Write> Printer<W> {
         if !self.show_payloads {
             return Ok(());
         }
-        let mut digits = vec![0; bytes.len() * 2];
-        hex::encode_to_slice(bytes, &mut digits).map_err(io::Error::other)?;
-        self.put([&b"        hex: "[..], &digits, b"\n        text: "])?;
+        self.put(["        hex: ", &const_hex::encode(bytes), "\n        text: "])?;
         self.quoted(bytes)
     }
 
     fn quoted(&mut self, text: &[u8]) -> io::Result<()> {
-        if text.iter().fold(true, |all, &byte| all & needs_no_escape(byte)) {
+        if Quoted(text).is_plain() {
             return self.put([&b"\""[..], text, b"\"\n"]);
         }
-        writeln!(self.out, "\"{}\"", Escaped(text))
+        writeln!(self.out, "{}", Quoted(text))
     }
 
     /// For the lines that every packet has, where `write!` would take most of the time.

@@ -47,10 +47,8 @@ impl Inputs {
         config.default_language = self.language;
         config.languages = self.languages.to_vec();
         config.texts = Arc::new(self.catalogue(&mut warn)?);
-        config.tables_fingerprint = self.tables.as_deref().and_then(|folder| {
-            let announce_none = |error| warn(format!("{error:#}; no fingerprint is announced"));
-            read_tables(folder).map_err(announce_none).ok()
-        });
+        config.tables_fingerprint =
+            self.tables.as_deref().and_then(|folder| fingerprint_or_warn(folder, warn));
         Ok(config)
     }
 
@@ -72,9 +70,10 @@ impl Inputs {
     }
 }
 
-/// The fingerprint in a folder's `tables.toml`. An error names the file, the line and the cause.
-pub(crate) fn read_tables(folder: &Path) -> Result<Fingerprint> {
-    read(&folder.join("tables.toml"), |text| Ok(Fingerprint::from_tables_toml(text)?))
+/// The fingerprint in a folder's `tables.toml`. A warning names the file, the line and the cause.
+pub(crate) fn fingerprint_or_warn(folder: &Path, warn: impl FnOnce(String)) -> Option<Fingerprint> {
+    let found = read(&folder.join("tables.toml"), |text| Ok(Fingerprint::from_tables_toml(text)?));
+    found.map_err(|error| warn(format!("{error:#}; going on with no fingerprint"))).ok()
 }
 
 /// Parses a file of Unicode text, and puts its name before any error.

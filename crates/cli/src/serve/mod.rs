@@ -13,7 +13,7 @@ mod repeats;
 mod sandbox;
 
 use std::future;
-use std::io::{self, Write};
+use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -25,6 +25,7 @@ use parking_lot::Mutex;
 use tracing::level_filters::LevelFilter;
 
 use crate::inputs::{Inputs, VIEW_RADIUS};
+use crate::{output, seconds};
 use log_sink::LogSink;
 use outbox::Outbox;
 use repeats::Repeats;
@@ -54,11 +55,11 @@ pub(crate) struct Args {
     inputs: Inputs,
     /// How long a client may take over the handshake
     #[arg(long, value_name = "SECONDS", default_value = "10")]
-    #[arg(value_parser = parse_seconds, allow_negative_numbers = true)]
+    #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     handshake_timeout: Duration,
     /// How long a client may leave its output unread before it is closed
     #[arg(long, value_name = "SECONDS", default_value = "60")]
-    #[arg(value_parser = parse_seconds, allow_negative_numbers = true)]
+    #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     stall_timeout: Duration,
     /// How much to log: off, error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
@@ -126,7 +127,7 @@ async fn listen(args: &Args, server: &Arc<Server>) -> Result<()> {
     let server = Arc::clone(server);
     tokio::spawn(async move { server.repeats.keep_time().await });
     // An output that is closed or stuck is no reason to stop serving, nor to miss Ctrl-C.
-    std::thread::Builder::new().spawn(move || writeln!(io::stdout(), "{line}"))?;
+    std::thread::Builder::new().spawn(move || writeln!(output::Stdout, "{line}"))?;
     future::pending().await
 }
 
@@ -140,9 +141,4 @@ fn parse_address(text: &str) -> Result<IpAddr, &'static str> {
 fn parse_radius(text: &str) -> Result<f64, &'static str> {
     let radius = text.parse().ok().filter(|radius| (0.0..f64::INFINITY).contains(radius));
     radius.ok_or("a radius is a finite number, 0 or more")
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    span.filter(|span| !span.is_zero()).ok_or("give a number of seconds above 0")
 }

@@ -8,6 +8,8 @@ use archext::link::{self, Link};
 use archext::wire::{Message, Packet};
 use archext::{Language, ResultCode, Time, WriteBuffer};
 
+use crate::escape::Escaped;
+
 pub(super) enum Actor {
     /// The client of this crate.
     Extended(Box<client::Connection>),
@@ -59,7 +61,7 @@ fn describe_event(event: Event) -> Option<String> {
         Event::Classic => "falls back to classic mode".into(),
         Event::Message(message) => {
             let sender = message.sender.map_or("the server".into(), |name| name.to_string());
-            format!("gets {} from {sender}: {}", message.channel, message.payload.escape_ascii())
+            format!("gets {} from {sender}: {}", message.channel, Escaped(&message.payload))
         }
         Event::LanguageChanged { language, .. } => format!("is now served in {language}"),
         Event::Texts(reply) => {
@@ -89,5 +91,5 @@ fn describe_packet(event: link::Event) -> Option<String> {
 
 /// The scenarios' only game packet holds the name of an NPC in view.
 fn describe_view(packet: &Packet) -> String {
-    format!("sees the NPC {}", String::from_utf8_lossy(packet.body()))
+    format!("sees the NPC {}", Escaped(packet.body()))
 }

@@ -10,6 +10,7 @@ use archext::wire::Message;
 use archext::{Channel, ResultCode};
 
 use super::stage::Stage;
+use crate::inputs::VIEW_RADIUS;
 
 pub(super) fn play(trace: &mut dyn Write) -> Result<()> {
     let stage = &mut Stage::new(server::Config::default(), trace);
@@ -46,10 +47,10 @@ fn channels(stage: &mut Stage<'_>) -> Result<()> {
     stage.send("Alice", "whispers to BOB", To::Whisper("BOB".parse()?), "psst")?;
     stage.expect(&["Bob gets WHISPER from Alice: psst"])?;
 
-    move_to(stage, "Bob", 8000.0)?;
+    move_to(stage, "Bob", VIEW_RADIUS)?;
     stage.send("Alice", "says, with Bob just in range", To::Say, "near")?;
     stage.expect(&["Alice gets SAY from Alice: near", "Bob gets SAY from Alice: near"])?;
-    move_to(stage, "Bob", 8001.0)?;
+    move_to(stage, "Bob", VIEW_RADIUS + 1.0)?;
     stage.send("Alice", "says, with Bob out of range", To::Say, "far")?;
     stage.expect(&["Alice gets SAY from Alice: far"])?;
 

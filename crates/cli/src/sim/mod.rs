@@ -5,7 +5,9 @@ mod addon;
 mod lang;
 mod stage;
 
-use std::io::{self, Write};
+use std::io::Write;
+
+use crate::output::Stdout;
 
 /// Play the specification's scenarios in memory, and check every step
 #[derive(clap::Args)]
@@ -23,7 +25,7 @@ enum Scenario {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let trace = &mut io::stdout().lock();
+    let trace = &mut Stdout;
     if args.scenario != Some(Scenario::Lang) {
         addon::play(trace)?;
     }

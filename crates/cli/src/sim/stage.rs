@@ -13,8 +13,8 @@ use archext::wire::Message;
 use archext::{Language, Role, Time, Version, WriteBuffer};
 
 use super::actor::Actor;
+use crate::inputs::VIEW_RADIUS;
 
-const VIEW_RADIUS: f64 = 8000.0;
 const SERVER: &str = "server";
 
 /// The far end of a client's socket.

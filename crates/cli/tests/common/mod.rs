@@ -4,14 +4,13 @@
 
 mod bench;
 mod client;
-#[path = "../../src/control.rs"]
-pub mod control;
 mod scratch;
 mod server;
 
 use std::process::Command;
 use std::time::Duration;
 
+pub use archext_cli::control;
 pub use bench::BenchRun;
 pub use client::Client;
 pub use scratch::Scratch;

@@ -73,23 +73,36 @@ fn the_host_is_woken_for_what_was_queued_with_the_lock_free() -> Result<()> {
 }
 
 #[test]
+fn the_binding_keeps_no_state_open_and_its_events_wait_for_the_next() -> Result<()> {
+    let (old, new) = (Lua::new(), Lua::new());
+    let mut binding = Binding::install(&old, negotiated(), || ())?;
+    drop(old);
+    assert!(binding.poll_event()?.is_none());
+    binding.reload(&new, || ())?;
+    let is_string: mlua::Function =
+        new.load("function(it) return type(it) == 'string' end").eval()?;
+    assert!(is_string.call::<bool>(binding.poll_event()?.unwrap().1)?);
+    Ok(())
+}
+
+#[test]
 fn a_new_state_gets_ready_and_what_the_old_one_had_not_polled() -> Result<()> {
     let (old, new, plain) = (Lua::new(), Lua::new(), negotiated());
     let mut binding = Binding::install(&old, Arc::clone(&plain), || ())?;
-    assert!(binding.poll_event(&old)?.is_some());
+    assert!(binding.poll_event()?.is_some());
     let unknown = Message::Result { request_id: 0, result: 200 }.to_packet();
     plain.lock().unwrap().handle_packet(Time::ZERO, unknown);
     while let Some(event) = plain.lock().unwrap().poll_event() {
-        binding.handle_event(event);
+        binding.handle_event(&event);
     }
 
     binding.reload(&new, || ())?;
     old.load("RegisterAddonMessagePrefix('Old')").exec()?;
     assert_eq!(new.load("#C_ChatInfo.GetRegisteredAddonMessagePrefixes()").eval::<u8>()?, 0);
-    assert_eq!(binding.poll_event(&new)?.unwrap().0, "ARCHCORE_EXTENSIONS_READY");
-    let failure = new.unpack_multi(binding.poll_event(&new)?.unwrap().1)?;
+    assert_eq!(binding.poll_event()?.unwrap().0, "ARCHCORE_EXTENSIONS_READY");
+    let failure = new.unpack_multi(binding.poll_event()?.unwrap().1)?;
     assert_eq!((String::new(), 200, String::from("UNKNOWN"), 0), failure);
-    assert!(binding.poll_event(&new)?.is_none());
+    assert!(binding.poll_event()?.is_none());
     Ok(())
 }
 

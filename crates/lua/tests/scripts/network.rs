@@ -106,7 +106,7 @@ impl UserData for Network {
             Ok(())
         });
         methods.add_method_mut("poll", |lua, this, index: usize| {
-            let event = this.clients[index].binding.poll_event(lua)?;
+            let event = this.clients[index].binding.poll_event()?;
             event.map_or(Ok(MultiValue::new()), |event| event.into_lua_multi(lua))
         });
     }
@@ -128,7 +128,7 @@ impl Client {
         }
         connection.handle_timeout(now);
         while let Ok(Some(event)) = connection.poll_event() {
-            self.binding.handle_event(event);
+            self.binding.handle_event(&event);
         }
         while connection.poll_transmit(now, &mut out) {
             self.in_flight.extend_from_slice(&out);

@@ -1,11 +1,13 @@
 //! `archext decode`: its arguments, and its file.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use archext_cli::decode;
+
+use super::decode;
+use crate::output::Stdout;
 
 /// Print a captured connection packet by packet
 #[derive(clap::Args)]
@@ -18,19 +20,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { file, show_payloads }: Args) -> Result<()> {
-    let output = io::stdout().lock();
-    let outcome = match file.filter(|path| path.as_os_str() != "-") {
-        None => decode(io::stdin().lock(), output, show_payloads),
+    match file.filter(|path| path.as_os_str() != "-") {
+        None => decode(io::stdin().lock(), Stdout, show_payloads),
         Some(path) => File::open(&path)
             .map_err(anyhow::Error::from)
-            .and_then(|file| decode(file, output, show_payloads))
+            .and_then(|file| decode(file, Stdout, show_payloads))
             .with_context(|| path.display().to_string()),
-    };
-    match outcome {
-        // A reader such as `head` has seen enough.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
-            Ok(())
-        }
-        outcome => outcome,
     }
 }
