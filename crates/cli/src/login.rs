@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, Context, Result};
 use archext::client::{Agreement, Config, Connection, Event};
@@ -12,6 +12,7 @@ use serde_json::{json, Map, Value};
 use crate::escape::{self, Escaped};
 use crate::inputs::fingerprint_or_warn;
 use crate::output::{warn, Stdout};
+use crate::seconds;
 use crate::socket::{Ending, Socket};
 
 /// A server cannot fill the terminal with more than these.
@@ -32,6 +33,10 @@ pub(crate) struct Args {
     /// A folder that holds tables.toml, whose fingerprint is compared with the server's
     #[arg(long, value_name = "DIR")]
     tables: Option<PathBuf>,
+    /// How long the server may take over the handshake
+    #[arg(long, value_name = "SECONDS", default_value = "10")]
+    #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
+    handshake_timeout: Duration,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -41,6 +46,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut config = Config::default();
     config.language = args.lang;
     config.tables_fingerprint = args.tables.and_then(|folder| fingerprint_or_warn(&folder, warn));
+    config.link.handshake_timeout = args.handshake_timeout;
     // Game packets are of no interest here, so how a server sends them is no reason to fail.
     config.link.allow_clear_game_packets = true;
 

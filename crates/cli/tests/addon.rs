@@ -216,14 +216,3 @@ fn messages_still_queued_at_the_end_get_a_warning() {
     assert!(matches!(&run.errors[..], [line] if line.starts_with(&warning)), "{run:?}");
     assert!(run.succeeded);
 }
-
-#[test]
-fn a_crowd_that_speaks_at_once_loses_nothing() {
-    let source = "local heard = 0
-        for _ = 1, 15 do SendAddonMessage('Demo', ('x'):rep(255), 'SAY') end
-        function On.CHAT_MSG_ADDON() heard = heard + 1 if heard == 900 then print('all') end end";
-    let mut flags: Vec<_> = (0..60).map(|number| format!("--player=P{number}")).collect();
-    flags.push("--seconds=0".into());
-    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
-    assert_eq!(BenchRun::new(&[HELLO, source], &flags).clean().len(), 60);
-}

@@ -311,7 +311,8 @@ fn a_failed_handshake_is_named_with_its_cause() {
 
 #[test]
 fn silence_during_the_handshake_is_a_failure_and_not_a_classic_server() {
-    against(&[], Mock::stay).fails("the handshake with", "not complete in time");
+    against(&["--handshake-timeout", "0.2"], Mock::stay)
+        .fails("the handshake with", "not complete in time");
 }
 
 #[test]

@@ -49,6 +49,7 @@ fn a_log_that_is_closed_or_never_read_stops_nobody() {
 
 #[cfg(unix)]
 mod unix {
+    use std::io::{Read, Write};
     use std::net::TcpStream;
     use std::process::Command;
 
@@ -56,12 +57,29 @@ mod unix {
 
     use super::*;
 
+    fn interrupt(server: &Server) {
+        let interrupt = format!("kill -INT {}", server.process.id());
+        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    }
+
+    #[test]
+    fn lines_left_out_are_counted_at_their_own_level() {
+        let mut server = Server::start(&["--log-level", "warn"]);
+        for _ in 0..110 {
+            let mut socket = TcpStream::connect(server.world).unwrap();
+            socket.write_all(&[0; 32]).unwrap();
+            _ = socket.read_to_end(&mut Vec::new());
+        }
+        interrupt(&server);
+        let count = server.wait_for_log("left out");
+        assert!(count.contains("WARN") && count.contains("Fault"), "{count}");
+    }
+
     #[test]
     fn ctrl_c_closes_the_connections_and_exits_with_success() {
         let mut server = Server::start(&[]);
         let mut ada = Client::player(server.world, "Ada");
-        let interrupt = format!("kill -INT {}", server.process.id());
-        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        interrupt(&server);
         assert_eq!(ada.next_packet(), Err(Error::Closed));
         server.wait_for_log("stopped");
         assert!(server.process.wait().unwrap().success());

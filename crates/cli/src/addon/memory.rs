@@ -32,7 +32,7 @@ impl Memory {
         while std::mem::take(&mut is_moving) {
             for index in 0..players.len() {
                 // All hear each speaker before the next, or a crowd would overfill their queues.
-                while self.speak(first + index, &players[index], now) {
+                if self.speak(first + index, &players[index], now) {
                     self.listen(players, now);
                     is_moving = true;
                 }
@@ -46,12 +46,13 @@ impl Memory {
         let Some(socket) = self.sockets[seat] else { return false };
         let mut connection = player.connection.borrow_mut();
         connection.handle_timeout(now);
-        let has_bytes = connection.poll_transmit(now, &mut self.out);
-        if has_bytes {
+        let mut has_spoken = false;
+        while connection.poll_transmit(now, &mut self.out) {
             self.hub.handle_input(socket, now, &self.out);
             self.out.clear();
+            has_spoken = true;
         }
-        has_bytes
+        has_spoken
     }
 
     fn listen(&mut self, players: &mut [Player], now: Time) {
@@ -124,30 +125,49 @@ mod tests {
     use super::super::Watchdog;
     use super::*;
 
-    fn joined(config: Config) -> (Memory, [Player; 1]) {
-        let (name, scripts) = ("Ada".parse().unwrap(), Vec::new().into());
-        let mut player = Player::new(name, client::Config::default(), scripts, Watchdog::start());
-        let mut memory = Memory::new(config);
-        memory.join(&mut player).unwrap();
-        (memory, [player])
+    /// A server that has room for two long messages to each player.
+    fn joined<const N: usize>(names: [&str; N]) -> (Memory, [Player; N]) {
+        let mut config = Config::default();
+        config.link.delivery_budget = 400;
+        let (mut memory, watchdog) = (Memory::new(config), Watchdog::start());
+        let players = names.map(|name| {
+            let (name, config) = (name.parse().unwrap(), client::Config::default());
+            let mut player = Player::new(name, config, Vec::new().into(), watchdog.clone());
+            memory.join(&mut player).unwrap();
+            player
+        });
+        (memory, players)
+    }
+
+    fn say(player: &Player) {
+        let (mut connection, prefix) = (player.connection.borrow_mut(), "Demo".parse().unwrap());
+        connection.session_mut().send_message(prefix, To::Say, &[0; 255]).unwrap();
+    }
+
+    #[test]
+    fn a_crowd_that_speaks_at_once_loses_nothing() {
+        let (mut memory, mut players) = joined(["A", "B", "C", "D", "E"]);
+        players.iter().for_each(say);
+        memory.advance(&mut players, Duration::ZERO);
+        for Player { inbox, .. } in players {
+            assert_eq!(
+                inbox.iter().filter(|it| matches!(it, client::Event::Message(_))).count(),
+                5
+            );
+        }
     }
 
     #[test]
     fn dropped_deliveries_are_an_error() {
-        let mut config = Config::default();
-        config.link.delivery_budget = 400;
-        let (mut memory, mut players) = joined(config);
-        for _ in 0..10 {
-            let (mut connection, prefix) = (players[0].connection.borrow_mut(), "Demo".parse());
-            connection.session_mut().send_message(prefix.unwrap(), To::Say, &[0; 255]).unwrap();
-        }
+        let (mut memory, mut players) = joined(["A"]);
+        (0..3).for_each(|_| say(&players[0]));
         memory.advance(&mut players, Duration::ZERO);
         assert_eq!(players[0].console.errors(), 1);
     }
 
     #[test]
     fn each_end_reports_a_broken_link_once() {
-        let (mut memory, mut players) = joined(Config::default());
+        let (mut memory, mut players) = joined(["A"]);
         memory.hub.handle_input(memory.sockets[0].unwrap(), Time::ZERO, &[0; 32]);
         for seconds in 0..3 {
             memory.advance(&mut players, Duration::from_secs(seconds));

@@ -1,17 +1,25 @@
 //! `archext serve`: a sandbox server on tokio.
 //!
-//! Each socket has a reading task (`connection`) and a writing task (`outbox`), which do its cipher
+//! Each socket has a reading task (`client`) and a writing task (`outbox`), which do its cipher
 //! work. They share one lock over the `sandbox`, which is never held while delivering.
 
 mod accounts;
+mod client;
 mod command;
 mod connection;
+mod handshake;
 mod listener;
 mod log_sink;
 mod outbox;
+mod peer;
 mod repeats;
 mod sandbox;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod writing;
 
+use std::fmt::Display;
 use std::future;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
@@ -27,8 +35,8 @@ use tracing::level_filters::LevelFilter;
 use crate::inputs::{Inputs, VIEW_RADIUS};
 use crate::{output, seconds};
 use log_sink::LogSink;
-use outbox::Outbox;
-use repeats::Repeats;
+use peer::Peer;
+use repeats::{Allowance, Repeats, Topic};
 use sandbox::Sandbox;
 
 /// Waiting replies of either kind, past which a connection is not read. The library's defaults suit
@@ -69,7 +77,7 @@ pub(crate) struct Args {
 /// What all tasks share.
 struct Server {
     config: Arc<Config>,
-    sandbox: Mutex<Sandbox<Arc<Outbox>>>,
+    sandbox: Mutex<Sandbox>,
     repeats: Repeats,
     stall_timeout: Duration,
     started: Instant,
@@ -78,6 +86,12 @@ struct Server {
 impl Server {
     fn now(&self) -> Time {
         self.started.elapsed().into()
+    }
+
+    fn log_ignored(&self, allowance: &mut Allowance, peer: Peer, reason: impl Display) {
+        if self.repeats.admit_from(allowance, Topic::Ignored) {
+            tracing::info!(%peer, "ignored a packet: {reason}");
+        }
     }
 }
 
@@ -113,6 +127,8 @@ fn serve(args: &Args, log: &LogSink) -> Result<()> {
         }
     });
     drop(runtime);
+    // Makes room for the last lines.
+    log.flush();
     server.repeats.end_period();
     outcome.inspect(|()| tracing::info!("stopped"))
 }

@@ -1,7 +1,7 @@
 //! A connection's [`Writer`] behind its own lock, and the task that writes it out.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
 use std::time::Duration;
 
 use archext::link::SendError;
@@ -9,25 +9,45 @@ use archext::server::{Delivery, DeliveryError, Reply, Writer};
 use archext::wire::Packet;
 use archext::WriteBuffer;
 use parking_lot::Mutex;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWrite;
 use tokio::sync::Notify;
-use tokio::time::timeout;
 
-use super::connection::Peer;
+use super::peer::Peer;
+use super::stream::write_out;
 
 /// How many deliveries may pile up for a writing task that only waits for its turn to run.
-const MAX_LEAD: u8 = 64;
+pub(super) const MAX_LEAD: u8 = 64;
 
 struct Queue {
     writer: Writer,
-    /// Deliveries since the writing task went to sleep. `None` while it writes, and once it ended.
-    lead: Option<u8>,
+    task: Task,
+    is_closing: bool,
+    /// How many times the connection has left the world.
+    visit: u64,
+}
+
+/// What the writing task does.
+#[derive(Clone, Copy, PartialEq)]
+enum Task {
+    /// With the number of deliveries since it went to sleep.
+    Asleep {
+        lead: u8,
+    },
+    /// It stays so if the socket fails.
+    Writing,
+    Ended,
+}
+
+/// The way to a connection for as long as one character of it is in the world.
+#[derive(Clone)]
+pub(super) struct Recipient {
+    outbox: Arc<Outbox>,
+    visit: u64,
 }
 
 pub(super) struct Outbox {
     pub(super) peer: Peer,
     queue: Mutex<Queue>,
-    closing: AtomicBool,
     /// Wakes the writing task.
     filled: Notify,
     /// Wakes the reading task, if it waits for room.
@@ -37,37 +57,17 @@ pub(super) struct Outbox {
 impl Outbox {
     pub(super) fn new(peer: Peer, writer: Writer) -> Self {
         let (filled, drained) = (Notify::new(), Notify::new());
-        let queue = Mutex::new(Queue { writer, lead: Some(0) });
-        Self { peer, queue, closing: AtomicBool::new(false), filled, drained }
+        let queue = Queue { writer, task: Task::Asleep { lead: 0 }, is_closing: false, visit: 0 };
+        Self { peer, queue: Mutex::new(queue), filled, drained }
     }
 
-    /// Queues a message from any connection's task.
-    ///
-    /// When a crowd speaks at once, its reading tasks could fill the budget before the writing task
-    /// gets a turn, and a client that reads promptly would lose messages. So they let it run first.
-    /// They never wait for a socket.
-    pub(super) async fn deliver(&self, delivery: &Delivery) -> Result<(), DeliveryError> {
-        loop {
-            if let Some(outcome) = self.try_deliver(delivery) {
-                return outcome;
-            }
-            tokio::task::yield_now().await;
-        }
+    pub(super) fn recipient(self: &Arc<Self>) -> Recipient {
+        Recipient { outbox: Arc::clone(self), visit: self.queue.lock().visit }
     }
 
-    fn try_deliver(&self, delivery: &Delivery) -> Option<Result<(), DeliveryError>> {
-        let mut queue = self.queue.lock();
-        let lead = queue.lead;
-        if lead == Some(MAX_LEAD) {
-            return None;
-        }
-        queue.lead = lead.map(|lead| lead + 1);
-        let outcome = queue.writer.deliver(delivery);
-        drop(queue);
-        if lead == Some(0) {
-            self.filled.notify_one();
-        }
-        Some(outcome)
+    /// From now on, what was routed to the character that left is passed over.
+    pub(super) fn end_visit(&self) {
+        self.queue.lock().visit += 1;
     }
 
     /// Queues a reply, which leaves with the others of its read at the next [`flush`](Self::flush).
@@ -100,7 +100,7 @@ impl Outbox {
 
     /// Has the writing task end once it has written what is queued.
     pub(super) fn close(&self) {
-        self.closing.store(true, Ordering::Release);
+        self.queue.lock().is_closing = true;
         self.filled.notify_one();
     }
 
@@ -110,103 +110,71 @@ impl Outbox {
         mut socket: impl AsyncWrite + Unpin,
         stall_timeout: Duration,
     ) -> io::Result<()> {
+        let mut out = WriteBuffer::new();
         loop {
-            let is_last_round = self.closing.load(Ordering::Acquire);
-            let mut out = WriteBuffer::new();
-            while self.refill(&mut out, is_last_round) {
-                write_out(&mut socket, &mut out, stall_timeout).await?;
+            match self.refill(&mut out) {
+                Task::Writing => write_out(&mut socket, &mut out, stall_timeout).await?,
+                Task::Asleep { .. } => {
+                    // An idle connection keeps no buffer.
+                    out = WriteBuffer::new();
+                    self.filled.notified().await;
+                }
+                Task::Ended => return Ok(()),
             }
-            if is_last_round {
-                return Ok(());
-            }
-            // An idle connection keeps no buffer.
-            drop(out);
-            self.filled.notified().await;
         }
     }
 
-    fn refill(&self, out: &mut WriteBuffer, is_last_round: bool) -> bool {
+    fn refill(&self, out: &mut WriteBuffer) -> Task {
         let mut queue = self.queue.lock();
-        let has_bytes = queue.writer.poll_transmit(out);
-        queue.lead = (!has_bytes && !is_last_round).then_some(0);
+        let task = match queue.writer.poll_transmit(out) {
+            true => Task::Writing,
+            false if queue.is_closing => Task::Ended,
+            false => Task::Asleep { lead: 0 },
+        };
+        queue.task = task;
         drop(queue);
-        if has_bytes {
+        if task == Task::Writing {
             self.drained.notify_one();
         }
-        has_bytes
+        task
     }
 }
 
-/// Writes all of `out`, unless the client takes none of it for `stall_timeout`.
-pub(super) async fn write_out(
-    socket: &mut (impl AsyncWrite + Unpin),
-    out: &mut WriteBuffer,
-    stall_timeout: Duration,
-) -> io::Result<()> {
-    let stalled = |_| io::Error::other(format!("the client read nothing for {stall_timeout:?}"));
-    while !out.is_empty() {
-        match timeout(stall_timeout, socket.write(out)).await.map_err(stalled)?? {
-            0 => return Err(io::ErrorKind::WriteZero.into()),
-            written => out.advance(written),
-        }
+impl Recipient {
+    pub(super) fn peer(&self) -> Peer {
+        self.outbox.peer
     }
-    Ok(())
-}
 
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use archext::server::{Config, Connection, Event};
-    use archext::{client, Channel, Limits, Role, Time};
-
-    use super::*;
-
-    fn negotiated_writer() -> Writer {
-        let (now, mut out) = (Time::ZERO, WriteBuffer::new());
-        let mut server =
-            Connection::new(Config::default().into(), Role::World, [1; 32].into(), now);
-        let mut client = client::Connection::new(client::Config::default());
-        client.connect(Role::World, [2; 32].into(), now);
+    /// Queues a message from any connection's task.
+    ///
+    /// When a crowd speaks at once, its reading tasks could fill the budget before the writing task
+    /// gets a turn, and a client that reads promptly would lose messages. So they let it run first.
+    /// They never wait for a socket.
+    pub(super) async fn deliver(&self, delivery: &Delivery) -> Result<(), DeliveryError> {
         loop {
-            client.poll_transmit(now, &mut out);
-            server.handle_input(now, &out);
-            out.clear();
-            while let Some(event) = server.poll_event().unwrap() {
-                if let Event::Negotiated(_) = event {
-                    return server.split().unwrap().1;
-                }
+            if let Some(outcome) = self.try_deliver(delivery) {
+                return outcome;
             }
-            server.poll_transmit(&mut out);
-            client.handle_input(now, &out);
-            out.clear();
-            while client.poll_event().unwrap().is_some() {}
+            tokio::task::yield_now().await;
         }
     }
 
-    /// Delivers many times the budget, on one thread, and counts what was dropped.
-    async fn drops(socket: impl AsyncWrite + Unpin + Send + 'static) -> usize {
-        let peer = Peer { address: ([127, 0, 0, 1], 1).into(), role: Role::World };
-        let outbox = Arc::new(Outbox::new(peer, negotiated_writer()));
-        let shared = Arc::clone(&outbox);
-        tokio::spawn(async move { shared.write_to(socket, Duration::MAX).await });
-        let prefix = "AC.Test".parse().unwrap();
-        let delivery =
-            Delivery::from_server(Limits::default(), prefix, Channel::Say, None, &[0; 255])
-                .unwrap();
-        let mut drops = 0;
-        for _ in 0..2000 {
-            drops += usize::from(outbox.deliver(&delivery).await.is_err());
+    fn try_deliver(&self, delivery: &Delivery) -> Option<Result<(), DeliveryError>> {
+        let mut queue = self.outbox.queue.lock();
+        if queue.visit != self.visit {
+            return Some(Ok(()));
         }
-        drops
-    }
-
-    #[tokio::test]
-    async fn senders_wait_for_the_writing_task_but_never_for_its_socket() {
-        assert_eq!(drops(tokio::io::sink()).await, 0);
-        let (socket, other_end) = tokio::io::duplex(1);
-        assert!(drops(socket).await > 1000, "the other end never reads");
-        drop(other_end);
-        assert!(drops(tokio::io::duplex(1).0).await > 1000, "the other end is gone");
+        let task = queue.task;
+        match &mut queue.task {
+            Task::Asleep { lead: MAX_LEAD } => return None,
+            Task::Asleep { lead } => *lead += 1,
+            Task::Writing | Task::Ended => {}
+        }
+        let outcome = queue.writer.deliver(delivery);
+        drop(queue);
+        if task == (Task::Asleep { lead: 0 }) {
+            self.outbox.filled.notify_one();
+        }
+        Some(outcome)
     }
 }

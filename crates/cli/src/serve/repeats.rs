@@ -27,6 +27,22 @@ const TOPICS: [Topic; 8] = {
     [Accept, Connection, Fault, Agreement, Ignored, Abuse, Drop, Command]
 };
 
+impl Topic {
+    /// At the level of the lines themselves, so that whoever sees them sees their count.
+    fn log_left_out(self, lines: u64) {
+        const LEFT_OUT: &str = "repeats left out of the log";
+        match self {
+            Self::Accept | Self::Fault | Self::Abuse | Self::Drop => {
+                tracing::warn!(topic = ?self, lines, "{LEFT_OUT}");
+            }
+            Self::Connection | Self::Agreement | Self::Ignored => {
+                tracing::info!(topic = ?self, lines, "{LEFT_OUT}");
+            }
+            Self::Command => tracing::debug!(topic = ?self, lines, "{LEFT_OUT}"),
+        }
+    }
+}
+
 /// The lines of this period, for the whole server.
 #[derive(Default)]
 pub(super) struct Repeats {
@@ -75,7 +91,7 @@ impl Repeats {
         for topic in TOPICS {
             self.asked[topic as usize].store(0, Relaxed);
             if let lines @ 1.. = self.left_out[topic as usize].swap(0, Relaxed) {
-                tracing::info!(?topic, lines, "repeats left out of the log");
+                topic.log_left_out(lines);
             }
         }
     }

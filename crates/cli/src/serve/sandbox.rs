@@ -1,8 +1,7 @@
 //! What stands in for the game: accounts, characters and bans. It does no IO.
-//!
-//! `C` is however the host reaches a connection.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use archext::server::{
     Character, Delivery, Player, PlayerId, Presence, RelayRequest, Roster, Session, World,
@@ -11,28 +10,28 @@ use archext::{Language, Name, Role, TextKind};
 
 use super::accounts::Accounts;
 use super::command::{Command, Refusal};
+use super::outbox::{Outbox, Recipient};
 
 const MAX_BANS: usize = 10_000;
 const MAX_IGNORED: usize = 256;
 
-pub(super) struct Sandbox<C> {
-    roster: Roster<C>,
+pub(super) struct Sandbox {
+    roster: Roster<Recipient>,
     accounts: Accounts,
     /// By name and apart from the roster, so that leaving does not lift one.
     bans: BTreeSet<Name>,
 }
 
 /// One connection's place in the sandbox.
-pub(super) struct Seat<C> {
-    connection: C,
-    role: Role,
+pub(super) struct Seat {
+    outbox: Arc<Outbox>,
     account: Option<Box<str>>,
     player: Option<PlayerId>,
 }
 
-impl<C: Clone> Seat<C> {
-    pub(super) fn new(connection: C, role: Role) -> Self {
-        Self { connection, role, account: None, player: None }
+impl Seat {
+    pub(super) fn new(outbox: Arc<Outbox>) -> Self {
+        Self { outbox, account: None, player: None }
     }
 
     fn player(&self) -> Result<PlayerId, Refusal> {
@@ -46,12 +45,12 @@ impl<C: Clone> Seat<C> {
         }
     }
 
-    fn presence(&self, session: &Session) -> Presence<C> {
-        Presence::Connected(self.connection.clone(), session.grant())
+    fn presence(&self, session: &Session) -> Presence<Recipient> {
+        Presence::Connected(self.outbox.recipient(), session.grant())
     }
 }
 
-impl<C: Clone> Sandbox<C> {
+impl Sandbox {
     pub(super) fn new(view_radius: f64) -> Self {
         let roster = Roster::new(view_radius);
         Self { roster, accounts: Accounts::default(), bans: BTreeSet::new() }
@@ -60,7 +59,7 @@ impl<C: Clone> Sandbox<C> {
     /// Carries out a command, and gives the VALUE of its reply, which is empty for most.
     pub(super) fn execute(
         &mut self,
-        seat: &mut Seat<C>,
+        seat: &mut Seat,
         session: &mut Session,
         command: Command<'_>,
     ) -> Result<String, Refusal> {
@@ -90,42 +89,43 @@ impl<C: Clone> Sandbox<C> {
     /// Routes an AddOn message, and adds the connections that get it to `recipients`.
     pub(super) fn route(
         &self,
-        seat: &Seat<C>,
+        seat: &Seat,
         session: &mut Session,
         request: RelayRequest,
-        recipients: &mut Vec<C>,
+        recipients: &mut Vec<Recipient>,
     ) -> Option<Delivery> {
         let sender = self.roster.get(seat.player?)?;
         session.relay(request, &self.roster, sender, |other| recipients.extend(other.connection()))
     }
 
     /// HELLO may come after `enter`.
-    pub(super) fn update_grant(&mut self, seat: &Seat<C>, session: &Session) {
+    pub(super) fn update_grant(&mut self, seat: &Seat, session: &Session) {
         if let Some(player) = seat.player {
             // A seat's player is always in the roster.
             _ = self.roster.set_presence(player, seat.presence(session));
         }
     }
 
-    pub(super) fn save_language(&mut self, seat: &Seat<C>, wish: Language) {
+    pub(super) fn save_language(&mut self, seat: &Seat, wish: Language) {
         if let Some(account) = &seat.account {
             self.accounts.save(account, wish);
         }
     }
 
-    pub(super) fn leave(&mut self, seat: &mut Seat<C>) {
+    pub(super) fn leave(&mut self, seat: &mut Seat) {
         if let Some(player) = seat.player.take() {
             self.roster.leave(player);
+            seat.outbox.end_visit();
         }
     }
 
     fn enter(
         &mut self,
-        seat: &mut Seat<C>,
+        seat: &mut Seat,
         session: &mut Session,
         name: Name,
     ) -> Result<i32, Refusal> {
-        if seat.role != Role::World {
+        if seat.outbox.peer.role != Role::World {
             return Err(Refusal::new("this is the login port; enter on the world port"));
         }
         if seat.account.is_none() {
