@@ -42,7 +42,7 @@ fn capture_of(mut script: &[u8]) -> String {
     let mut carry = |ends: &mut [Link; 2], from: usize| {
         let mut out = WriteBuffer::new();
         while ends[from].poll_transmit(&mut out) {
-            text += &format!("{}{}\n", "\t".repeat(from), hex::encode(&out));
+            text += &format!("{}{}\n", "\t".repeat(from), const_hex::encode(&out));
             ends[1 - from].handle_input(Time::ZERO, &out);
             while ends[1 - from].poll_event().unwrap().is_some() {}
             out.clear();
