@@ -18,6 +18,8 @@ struct Host {
     now: Duration,
     /// The ids of the messages that were accepted, and are neither written nor reported as failed.
     owed: BTreeSet<u32>,
+    /// A server can refuse a message that is still on its way out. That is its report.
+    refused: BTreeSet<u32>,
 }
 
 pub fn run(data: &[u8]) {
@@ -29,7 +31,12 @@ pub fn run(data: &[u8]) {
     if pick(input, &[false, true]) {
         (config.message_queue, config.text_queue, config.remembered_requests) = (3, 3, 2);
     }
-    let mut host = Host { client: Connection::new(config), now: Duration::ZERO, owed: [].into() };
+    let mut host = Host {
+        client: Connection::new(config),
+        now: Duration::ZERO,
+        owed: [].into(),
+        refused: [].into(),
+    };
     // The client outlives its sockets.
     for _ in 0..3 {
         host.use_one_socket(input);
@@ -39,7 +46,10 @@ pub fn run(data: &[u8]) {
     }
     host.client.handle_eof();
     assert!(host.poll().is_some(), "the client outlived its socket");
-    assert_eq!(host.owed, [].into(), "messages were neither written nor reported as failed");
+    assert!(
+        host.owed.is_subset(&host.refused),
+        "messages were neither written nor reported as failed"
+    );
 }
 
 impl Host {
@@ -110,7 +120,11 @@ impl Host {
             let polled = self.client.poll_event();
             assert_safe_to_log(&polled);
             match polled {
-                Ok(Some(Event::Failed(Failure { cause: Cause::Refused(_), .. }))) => {}
+                Ok(Some(Event::Failed(Failure {
+                    id, request, cause: Cause::Refused(_), ..
+                }))) => {
+                    self.refused.extend(request.and(id).map(|id| id.get()));
+                }
                 Ok(Some(Event::Failed(Failure {
                     id, request: Some(Request::Message(_)), ..
                 }))) => {
