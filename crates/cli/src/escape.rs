@@ -95,7 +95,8 @@ mod tests {
     #[test]
     fn a_plain_byte_is_one_that_quoting_leaves_alone() {
         for byte in 0..=u8::MAX {
-            let quoted = Quoted(&[byte]);
+            let text = [byte];
+            let quoted = Quoted(&text);
             assert_eq!(quoted.is_plain(), quoted.to_string().len() == 3, "{byte}");
         }
     }
