@@ -12,7 +12,7 @@ pub(crate) struct Quoted<'a>(pub(crate) &'a [u8]);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_escaped(self.0, |symbol| is_unsafe(symbol) && symbol != '\t', f)
+        write_escaped(self.0, is_unsafe, f)
     }
 }
 
@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn no_form_lets_a_control_a_separator_or_a_bidi_mark_through() {
-        let text = "\0\n\r\x1B\x7F\u{85}\u{9B}\u{61C}\u{200E}\u{200F}\u{2028}\u{2029}\u{202A}\
+        let text = "\0\t\n\r\x1B\x7F\u{85}\u{9B}\u{61C}\u{200E}\u{200F}\u{2028}\u{2029}\u{202A}\
                     \u{202E}\u{2066}\u{2069}";
         let forms = all_forms(text);
         assert!(forms.iter().all(|form| form.bytes().all(|it| it.is_ascii_graphic())), "{forms:?}");
