@@ -315,3 +315,16 @@ impl<C> World for Roster<C> {
         Membership::Members(members.filter_map(|&(_, _, key)| self.players.get(key)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_player_gets_the_cid_of_an_npc() {
+        let mut roster = Roster::<()> { last_cid: FIRST_NPC_CID - 2, ..Roster::new(1.0) };
+        let mut enter =
+            |name: &str| roster.enter(name.parse().unwrap(), Presence::Bot).map(Player::cid);
+        assert_eq!([enter("Last"), enter("Late")], [Ok(0x3FFF_FFFF), Err(RosterError::OutOfCids)]);
+    }
+}

@@ -162,7 +162,8 @@ fn a_group_has_those_who_joined_and_have_not_left() {
         [stays, moves, quits].map(|player| party_of(&roster, player)),
         [Some(vec![stays]), Some(vec![moves]), None]
     );
-    assert_eq!(roster.len(), 3);
+    roster.leave(moves);
+    assert_eq!(roster.len(), 2);
 }
 
 #[test]

@@ -167,6 +167,10 @@ fn each_framing_fault_is_named() {
     *unclosed.last_mut().unwrap() = 0xAF;
     let cases = [
         (vec![0xA1], Error::WrongDirection),
+        (
+            from_client(&game_packet(&[0; 5]).as_bytes()[..24]),
+            Error::Undecryptable(InvalidPacket::Size),
+        ),
         (unclosed, Error::WrongClosingByte),
         (header(0xB1, 0), Error::ImpossibleSize(0)),
         (header(0xB1, 26), Error::ImpossibleSize(26)),
@@ -398,4 +402,20 @@ fn a_tap_keeps_the_first_keys_and_shows_steps_that_are_out_of_order() {
     );
     assert_eq!(see(Direction::ToServer, &step(2, &[0; 5])), Err(Error::RaggedKey(5)));
     assert_eq!(see(Direction::ToServer, &step(0, b"")), Err(Error::RaggedKey(5)));
+}
+
+#[test]
+fn a_guard_or_a_handshake_step_tells_which_way_a_frame_travels() {
+    let cases = [
+        (vec![0xB1], Some(Direction::ToServer)),
+        (vec![0xA1], Some(Direction::ToClient)),
+        (step(2, &[0; 32])[..21].to_vec(), Some(Direction::ToServer)),
+        (step(6, b""), Some(Direction::ToClient)),
+        (step(9, b""), None),
+        (Packet::new(0x0F, &[1, 6]).as_bytes().to_vec(), None),
+        ([&[0], &step(6, b"")[1..]].concat(), None),
+    ];
+    for (bytes, expected) in cases {
+        assert_eq!(Direction::of_frame(&bytes), expected, "{bytes:02X?}");
+    }
 }

@@ -211,3 +211,14 @@ fn only_an_answer_of_its_own_kind_settles_a_request_and_its_time_runs_once_it_is
     plain.handle_timeout(ms(70_001));
     assert_eq!(failures(happened(&mut plain)).len(), 2);
 }
+
+#[test]
+fn a_client_whose_own_text_burst_is_0_refuses_every_request() {
+    let mut config = archext::client::Config::default();
+    config.text_rate.burst = 0;
+    let mut plain = crate::script::negotiated_with(config, ACK);
+    assert_eq!(
+        plain.session_mut().request_texts(TextKind::NpcName, &[1]),
+        Err(SendError::RateExhausted)
+    );
+}

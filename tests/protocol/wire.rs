@@ -134,3 +134,9 @@ fn a_text_is_cut_to_65535_bytes_at_a_character_boundary() {
         assert_eq!(texts::decode(&block).collect::<Vec<_>>(), [Ok((1, &text.as_bytes()[..kept]))]);
     }
 }
+
+#[test]
+fn reserved_fields_are_named_by_their_numbers() {
+    let packet = extension(1 | 1 << 21 | 1 << 22 | 1 << 31, &[0; 5]);
+    assert_eq!(Fields::new(&packet).unwrap().reserved().collect::<Vec<_>>(), [22, 31]);
+}
