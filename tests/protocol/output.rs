@@ -298,3 +298,15 @@ fn requests_are_charged_by_when_they_arrived_however_late_the_host_polls() {
         assert_eq!(answers.len(), 30);
     }
 }
+
+#[test]
+fn a_host_can_take_a_reply_ahead_of_the_events_and_of_its_own_packets() {
+    let (mut reader, _) = open(Some(hello(ALL, ""))).0.split().unwrap();
+    reader.session_mut().authenticate(Some(p("de")));
+    reader.session_mut().enter_world();
+    assert_eq!(
+        Message::decode(&reader.poll_reply().unwrap().into_packet()).unwrap().name(),
+        "LANGUAGE_ACK"
+    );
+    assert!(matches!(reader.poll_output(), Ok(Some(Output::Event(Event::LanguageChanged(_))))));
+}

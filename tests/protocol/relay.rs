@@ -73,10 +73,11 @@ fn say_reaches_the_view_radius_inclusive_and_the_sender() {
     let mut sim = Sim::new();
     let [alix, edge, beyond, corner] =
         ["Alix", "Edge", "Beyond", "Corner"].map(|name| sim.player(name));
-    sim.move_to(alix, 100.0, -200.0);
-    sim.move_to(edge, 100.0 - 4800.0, -200.0 + 6400.0);
-    sim.move_to(beyond, 8100.001, -200.0);
-    sim.move_to(corner, 6000.0, -6000.0);
+    let (x, z) = (50_000.0, -70_000.0);
+    sim.move_to(alix, x, z);
+    sim.move_to(edge, x - 4800.0, z + 6400.0);
+    sim.move_to(beyond, x + 8000.001, z);
+    sim.move_to(corner, x + 6000.0, z - 6000.0);
     sim.send(alix, To::Say, b"");
     assert_eq!([alix, edge, beyond, corner].map(|id| sim.messages(id).len()), [1, 1, 0, 0]);
 }
