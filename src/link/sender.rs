@@ -10,8 +10,8 @@ use crate::wire::Packet;
 /// One drain takes packets until it has this many bytes: enough to keep the cipher at full speed,
 /// and little enough that a lock around the sender is soon free again.
 const BATCH_LEN: usize = 16 << 10;
-/// An idle connection keeps room for this many packets.
-const IDLE_CAPACITY: usize = 16;
+/// An idle connection keeps room for this many packets behind the first.
+const IDLE_CAPACITY: usize = 15;
 
 /// A plain packet in the queue, under one of the three budgets.
 pub(crate) enum Outgoing {

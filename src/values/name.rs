@@ -117,6 +117,10 @@ impl Eq for Name {}
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
+        // The usual match, and far quicker to see.
+        if self.0 == other.0 {
+            return Ordering::Equal;
+        }
         self.without_case().cmp(other.without_case())
     }
 }

@@ -2,6 +2,8 @@ use core::cmp::Ordering;
 
 /// Up to `N` bytes held inline, so that prefixes, names and languages are `Copy`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+// Moved as whole words, which the processor can forward from one copy to the next.
+#[repr(align(8))]
 pub(super) struct Short<const N: usize> {
     bytes: [u8; N],
     len: u8,

@@ -61,6 +61,7 @@ impl Field {
         SCHEMA[self as usize].2
     }
 
+    #[inline(always)]
     const fn wire_type(self) -> Type {
         SCHEMA[self as usize].1
     }
@@ -236,7 +237,7 @@ pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
 }
 
 /// Each present field with its fixed part, a number or a length, and the bytes that follow it.
-#[inline]
+#[inline(always)]
 fn written<'a>(entries: &'a [Entry<'a>]) -> impl Iterator<Item = (Field, i64, &'a [u8])> {
     entries.iter().filter_map(|&(field, value)| match value? {
         Value::Number(number) => Some((field, number, &[][..])),
@@ -245,7 +246,7 @@ fn written<'a>(entries: &'a [Entry<'a>]) -> impl Iterator<Item = (Field, i64, &'
 }
 
 /// The size of a number, or of a block's length.
-#[inline]
+#[inline(always)]
 fn fixed_len(field: Field) -> usize {
     match field.wire_type() {
         Type::U8 => 1,

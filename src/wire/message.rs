@@ -45,7 +45,7 @@ macro_rules! operations {
                 }
             }
 
-            #[inline]
+            #[inline(always)]
             fn with_entries<T>(&self, write: impl FnOnce(&[Entry<'a>]) -> T) -> T {
                 match *self {
                     $(Self::$variant { $($member,)* } => write(&[
@@ -171,6 +171,7 @@ impl<'a> Message<'a> {
 
     /// The same bytes in one allocation that any number of queues can share. A `Packet` would
     /// allocate again when first cloned.
+    #[inline(always)]
     pub(crate) fn to_shared(self) -> Arc<[u8]> {
         self.with_entries(|entries| {
             let mut shared: Arc<[u8]> =
