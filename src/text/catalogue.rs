@@ -14,7 +14,7 @@ type Row = (Option<Language>, Box<str>);
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Catalogue {
     /// Each id's rows lie together, sorted by language, since the fallback tries several.
-    rows: BTreeMap<(TextKind, u32), Vec<Row>>,
+    rows: BTreeMap<u64, Vec<Row>>,
     titles: BTreeMap<Language, Titles>,
 }
 
@@ -45,8 +45,8 @@ impl Catalogue {
         if text.is_empty() {
             return Ok(());
         }
-        let rows = self.rows.entry((kind, id)).or_default();
-        match search(rows, language) {
+        let rows = self.rows.entry(key(kind, id)).or_default();
+        match rows.binary_search_by_key(&language, |row| row.0) {
             Ok(found) if *rows[found].1 != *text => return Err(Conflict),
             Ok(_) => {}
             Err(place) => rows.insert(place, (language, text.into())),
@@ -60,13 +60,15 @@ impl Catalogue {
     }
 
     fn row(&self, kind: TextKind, id: u32, language: Option<Language>) -> Option<Cow<'_, str>> {
-        let rows = self.rows.get(&(kind, id))?;
-        search(rows, language).ok().map(|found| Cow::Borrowed(&*rows[found].1))
+        let rows = self.rows.get(&key(kind, id))?;
+        // There are only a few, and equality is far cheaper than order.
+        rows.iter().find(|row| row.0 == language).map(|row| Cow::Borrowed(&*row.1))
     }
 }
 
-fn search(rows: &[Row], language: Option<Language>) -> Result<usize, usize> {
-    rows.binary_search_by_key(&language, |row| row.0)
+/// One number compares much faster than a pair.
+fn key(kind: TextKind, id: u32) -> u64 {
+    ((kind as u64) << 32) + u64::from(id)
 }
 
 impl TextSource for Catalogue {
