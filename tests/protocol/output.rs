@@ -99,7 +99,11 @@ fn a_hosts_reaction_to_one_packet_applies_to_the_next_of_the_same_read() {
     connection.handle_input(Time::ZERO, &wire(&mut client, packets));
     assert!(matches!(connection.poll_event(), Ok(Some(Event::GamePacket(_)))));
     connection.session_mut().enter_world();
-    assert!(matches!(connection.poll_event(), Ok(Some(Event::Relay(_)))));
+    let Ok(Some(Event::Relay(request))) = connection.poll_event() else { panic!() };
+    assert_eq!(
+        format!("{request:?}"),
+        "RelayRequest { request_id: 7, channel: 2, payload_len: 0, .. }"
+    );
 }
 
 #[test]
