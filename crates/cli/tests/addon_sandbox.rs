@@ -26,7 +26,7 @@ fn assert_loops_are_stopped(sources: &[&str]) {
 #[track_caller]
 fn assert_unloaded(source: &str, cause: &str) {
     let only_a = format!("if UnitName('player') == 'A' then {source} end");
-    let run = BenchRun::new(&[&only_a, GO_ON], &["--player", "A", "--player", "B"]);
+    let run = BenchRun::new(&[only_a.as_str(), GO_ON], &["--player", "A", "--player", "B"]);
     assert!(run.errors.iter().any(|error| error.contains(cause)), "{run:?}");
     assert!(run.errors[run.errors.len() - 2].contains("AddOns unloaded"), "{run:?}");
     assert!(run.out == ["[B] still here"] && !run.succeeded, "{run:?}");
