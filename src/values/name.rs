@@ -60,11 +60,7 @@ impl Name {
 
     /// The name in UTF-8, not escaped.
     pub fn to_utf8(&self) -> String {
-        self.chars().collect()
-    }
-
-    fn chars(&self) -> impl Iterator<Item = char> + '_ {
-        self.as_bytes().iter().map(|&byte| decode(byte))
+        self.as_bytes().iter().map(|&byte| decode(byte)).collect()
     }
 
     fn without_case(&self) -> impl Iterator<Item = u8> + '_ {
@@ -139,7 +135,7 @@ impl Hash for Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(self.chars(), f)
+        write_escaped(&self.to_utf8(), f)
     }
 }
 

@@ -84,6 +84,6 @@ impl Default for Software {
 
 impl fmt::Display for Software {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(self.0.chars(), f)
+        write_escaped(&self.0, f)
     }
 }

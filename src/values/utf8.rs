@@ -9,16 +9,14 @@ pub(crate) fn cut(text: &str, max_len: usize) -> &str {
 }
 
 /// Writes a peer's text so that it cannot break a log line or drive a terminal.
-pub(super) fn write_escaped(
-    text: impl Iterator<Item = char>,
-    f: &mut fmt::Formatter<'_>,
-) -> fmt::Result {
+pub(super) fn write_escaped(text: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    const QUOTES: [char; 2] = ['\'', '"'];
     let mut escaped = String::new();
-    for character in text {
-        match character {
-            '\'' | '"' => escaped.push(character),
-            _ => escaped.extend(character.escape_debug()),
-        }
+    // In runs rather than by characters, which would escape the combining marks of whole scripts.
+    for run in text.split_inclusive(QUOTES) {
+        let unquoted = run.trim_end_matches(QUOTES);
+        escaped.extend(unquoted.escape_debug());
+        escaped.push_str(&run[unquoted.len()..]);
     }
     f.pad(&escaped)
 }

@@ -129,6 +129,7 @@ fn names_match_without_letter_case_but_with_accents() {
 fn a_peers_text_is_escaped_when_displayed() {
     assert_eq!(p::<Name>("D'Éon\n\x1b[2J").to_string(), r"D'Éon\n\u{1b}[2J");
     assert_eq!(Software::from(String::from("\"a\"\r\u{202e}")).to_string(), r#""a"\r\u{202e}"#);
+    assert_eq!(Software::from("น้ำ हिन्दी").to_string(), "น้ำ हिन्दी");
     assert_eq!(format!("{:?}", p::<Name>("Zoé\n")), r#""Zoé\n""#);
 }
 
