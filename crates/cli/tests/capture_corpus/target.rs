@@ -30,7 +30,7 @@ struct Trickle<'a>(&'a [u8]);
 
 impl Read for Trickle<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.by_ref().take(13).read(buffer)
+        Read::take(&mut self.0, 13).read(buffer)
     }
 }
 
