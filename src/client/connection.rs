@@ -140,18 +140,21 @@ impl Connection {
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
         let Some(socket) = &mut self.socket else { return false };
         // What an ended connection has not written is reported as failed, so it must not go out.
-        let has_ended = socket.at_eof || socket.link.receiver.has_failed();
-        if !mem::replace(&mut socket.has_transmitted, true) || has_ended {
+        if socket.at_eof || socket.link.receiver.has_failed() {
+            out.clear();
+            return false;
+        }
+        // Whatever `out` holds at first was meant for an earlier socket.
+        if !mem::replace(&mut socket.has_transmitted, true) {
             out.clear();
         }
-        if !out.is_empty() || has_ended {
-            return !out.is_empty();
+        if !out.is_empty() {
+            return true;
         }
         if let Ok(sender) = socket.link.open_sender() {
-            self.session
-                .poll_packet(now)
-                .into_iter()
-                .for_each(|packet| sender.push(Outgoing::Reply(packet)));
+            if let Some(packet) = self.session.poll_packet(now) {
+                sender.push(Outgoing::Reply(packet));
+            }
         }
         // All of it, so that `out` alone stands between the session's packet and the socket.
         socket.link.sender.transmit_all(out)
