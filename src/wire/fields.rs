@@ -115,6 +115,11 @@ impl<'a> Fields<'a> {
         (SCHEMA.len() as u32..u32::BITS).filter(move |number| flags >> number & 1 != 0)
     }
 
+    /// The bytes that are not yet read. After the last known field, they hold the reserved ones.
+    pub fn rest(&self) -> &'a [u8] {
+        self.cursor.0
+    }
+
     /// Checks that the fields that the operation has no use for are whole.
     #[inline(always)]
     pub(super) fn finish(&mut self) -> Result<(), DecodeError> {

@@ -405,6 +405,23 @@ fn a_tap_keeps_the_first_keys_and_shows_steps_that_are_out_of_order() {
 }
 
 #[test]
+fn after_a_gap_a_tap_goes_on_at_the_next_whole_frame() {
+    let way = Direction::ToClient;
+    let [lost, kept] = [game_packet(&[0xA1; 40]), game_packet(b"kept")];
+    let [broken, whole] = [&lost, &kept].map(|it| frame(0xA1, &SERVER_KEY, it.as_bytes()));
+    for piece_len in [1, 16, 17, 200] {
+        let mut tap = Tap::new(&Config::default());
+        tap.handle_input(way, &[&step(1, &SERVER_KEY), &broken[..5]].concat());
+        assert!(tap.poll_packet(way).unwrap().is_some());
+        assert_eq!(tap.unparsed_len(way), 5);
+        tap.handle_gap(way);
+        let rest = [&broken[7..], &broken[..9], &whole].concat();
+        rest.chunks(piece_len).for_each(|piece| tap.handle_input(way, piece));
+        assert_eq!(tap.poll_packet(way).unwrap().unwrap().packet, kept);
+    }
+}
+
+#[test]
 fn a_guard_or_a_handshake_step_tells_which_way_a_frame_travels() {
     let cases = [
         (vec![0xB1], Some(Direction::ToServer)),
