@@ -75,7 +75,8 @@ impl Fingerprint {
 impl Titles {
     /// Reads an `npc-titles-<language>.json`. Needs the feature `files`.
     ///
-    /// Each section is optional and may be named in any letter case. Other keys are ignored.
+    /// Each section is optional and may be named in any letter case. Other keys are ignored,
+    /// unless the file has nothing else.
     ///
     /// ```
     /// let titles = archext::text::Titles::from_json(r#"{"titles": {"Smith": "Forgeron"}}"#)?;
@@ -84,34 +85,47 @@ impl Titles {
     /// ```
     ///
     /// # Errors
-    /// It is not a JSON object, a section is no object of strings, or a key has two translations.
+    /// It is not a JSON object, none of its keys is a section, a section is no object of strings,
+    /// or a key has two translations.
     pub fn from_json(text: &str) -> Result<Self, InvalidFile> {
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{FEFF}'));
         let titles = json.deserialize_map(Sections).and_then(|titles| json.end().map(|()| titles));
-        titles.map_err(|error| InvalidFile::from_json(&error))
+        let cause =
+            "there is no section; put the translations in `titles`, `names` or `suffixes`, \
+                     as in {\"titles\": {\"Guard\": \"Garde\"}}";
+        let titles = titles.map_err(|error| InvalidFile::from_json(&error))?;
+        titles.ok_or_else(|| InvalidFile::at(text, None, cause))
     }
 }
 
 struct Sections;
 
 impl<'de> Visitor<'de> for Sections {
-    type Value = Titles;
+    /// `None` if there are keys, and none is a section.
+    type Value = Option<Titles>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object with `titles`, `names` or `suffixes`")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Titles, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut titles = Titles::default();
+        let (mut has_section, mut has_other_key) = (false, false);
         while let Some(key) = map.next_key::<String>()? {
-            match key.to_ascii_lowercase().as_str() {
-                "names" => map.next_value_seed(Section(&mut titles.names))?,
-                "titles" => map.next_value_seed(Section(&mut titles.titles))?,
-                "suffixes" => map.next_value_seed(Section(&mut titles.suffixes))?,
-                _ => _ = map.next_value::<IgnoredAny>()?,
-            }
+            let section = match key.to_ascii_lowercase().as_str() {
+                "names" => &mut titles.names,
+                "titles" => &mut titles.titles,
+                "suffixes" => &mut titles.suffixes,
+                _ => {
+                    has_other_key = true;
+                    map.next_value::<IgnoredAny>()?;
+                    continue;
+                }
+            };
+            has_section = true;
+            map.next_value_seed(Section(section))?;
         }
-        Ok(titles)
+        Ok((has_section || !has_other_key).then_some(titles))
     }
 }
 

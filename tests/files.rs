@@ -27,6 +27,15 @@ fn every_section_is_optional() {
 }
 
 #[test]
+fn titles_outside_every_section_are_an_error() {
+    for json in [r#"{"Guard": "Garde"}"#, r#"{"titres": {"Guard": "Garde"}}"#] {
+        let error = Titles::from_json(json).unwrap_err();
+        assert_eq!(error.line(), None);
+        assert!(error.to_string().starts_with("there is no section"), "{error}");
+    }
+}
+
+#[test]
 fn a_key_may_be_repeated_only_with_the_same_translation() {
     assert!(Titles::from_json(r#"{"names": {"a": "b", "a": "b"}}"#).is_ok());
     let error = Titles::from_json("{\"names\": {\"a\": \"b\"},\n\"names\": {\"a\": \"c\"}}");

@@ -85,7 +85,7 @@ fn bad_flags_and_files_are_refused_before_anything_runs() {
 #[test]
 fn the_in_memory_server_takes_texts() {
     let folder = Scratch::new();
-    let texts = folder.write("texts.csv", "kind,ref_id,lang,text\nitem_name,9,fr,Épée\n");
+    let texts = folder.write("texts.csv", "kind,ref_id,lang,text\nitem_name,9,,Épée\n");
     let ask = "C_ArchCore.RequestTexts('item_name', { 9 })
         function On.ARCHCORE_TEXTS(_, _, _, texts) print(texts[9]) end";
     let run = BenchRun::new(&[HELLO, ask], &["--player", "A", "--texts", &texts]);

@@ -51,9 +51,9 @@ fn the_pasted_packet_decodes_as_shown() {
 #[test]
 fn the_texts_and_titles_load_and_translate_as_told() {
     let folder = Scratch::new();
-    let texts = sample("serve.md", "csv\n") + "npc_name,1,,<Guard> East Bridge\n";
+    let texts = sample("texts.md", "csv\n") + "npc_name,1,,<Guard> East Bridge\n";
     let texts = folder.write("texts.csv", texts);
-    folder.write("npc-titles-fr.json", sample("serve.md", "json\n"));
+    folder.write("npc-titles-fr.json", sample("texts.md", "json\n"));
     let server = Server::start(&["--texts", &texts, "--titles", folder.path()]);
     assert_eq!(Client::player(server.world, "Ada").command("npc 1"), "ok <Garde> Pont de l'est");
 }

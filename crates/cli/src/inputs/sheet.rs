@@ -1,174 +1,165 @@
-//! Delimited text as database clients and spreadsheets write it: finds the header and the
-//! separator, and gives the wanted cells of each row.
+//! The rows of a table of texts, as MariaDB or a spreadsheet wrote them, with no guess between the
+//! two.
 
-use anyhow::{bail, ensure, Context, Result};
-use csv::{Reader, ReaderBuilder, StringRecord};
+use anyhow::{anyhow, ensure, Context, Error, Result};
 
-use super::line_at;
+use super::header::Header;
+use super::mariadb::{has_escape, Mariadb};
+use super::record::{Reader, Record, Spreadsheet};
+use super::{line_at, Origin, EXPORT};
 
-const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
-/// How far down the header may be, below a title or notes.
-const HEADER_LINES: usize = 100;
-
-pub(super) struct Sheet<'a, const N: usize> {
-    text: &'a str,
-    /// Where the rows start in `text`.
-    body: usize,
-    separator: u8,
-    quoting: bool,
-    /// Whether a space follows each separator, as in a file typed by hand.
-    padded: bool,
-    /// Where each wanted column is.
-    columns: [usize; N],
-    width: usize,
+pub(super) struct Sheet<'a> {
+    file: &'a str,
+    header: Header,
+    origin: Option<Origin>,
 }
 
-impl<'a, const N: usize> Sheet<'a, N> {
-    /// Finds the first line that names all these columns.
-    pub(super) fn new(text: &'a str, names: [&str; N]) -> Result<Self> {
-        let (mut start, mut nearest) = (0, (0, names.to_vec()));
-        // CRLF ends two pieces.
-        for line in text.split_inclusive(['\r', '\n']).take(2 * HEADER_LINES) {
-            for separator in SEPARATORS {
-                let header = reader(line, separator, true).records().next().transpose()?;
-                let header = header.unwrap_or_default();
-                let is_missing = |name: &&str| places(&header, name).next().is_none();
-                let missing: Vec<_> = names.into_iter().filter(is_missing).collect();
-                if missing.is_empty() {
-                    return Self::below(text, start + line.len(), separator, &header, names)
-                        .with_context(|| format!("line {}", line_at(text, start)));
-                }
-                if missing.len() < nearest.1.len() {
-                    nearest = (start, missing);
-                }
-            }
-            start += line.len();
-        }
-        bail!(
-            "line {}: the header lacks `{}`; it needs {}, separated by commas, semicolons or tabs",
-            line_at(text, nearest.0),
-            nearest.1.join("`, `"),
-            names.join(", "),
-        )
-    }
+pub(super) struct Row<'a> {
+    pub(super) kind: &'a str,
+    pub(super) id: &'a str,
+    pub(super) language: &'a str,
+    /// `None` for NULL.
+    pub(super) text: Option<&'a str>,
+}
 
-    fn below(
-        text: &'a str,
-        body: usize,
-        separator: u8,
-        header: &StringRecord,
-        names: [&str; N],
-    ) -> Result<Self> {
-        let mut columns = [0; N];
-        for (column, name) in columns.iter_mut().zip(names) {
-            let [place] = places(header, name).collect::<Vec<_>>()[..] else {
-                bail!("the header has two columns named `{name}`");
-            };
-            *column = place;
-        }
-        let padded = header.iter().skip(1).all(|name| name.starts_with(' '));
-        let width = header.len();
-        let sheet = Self { text, body, separator, quoting: true, padded, columns, width };
-        Ok(Self { quoting: !sheet.has_literal_quotes(), ..sheet })
-    }
-
-    pub(super) fn is_tab_separated(&self) -> bool {
-        self.separator == b'\t'
+impl<'a> Sheet<'a> {
+    pub(super) fn new(file: &'a str, origin: Option<Origin>) -> Result<Self> {
+        Ok(Self { file, header: Header::find(file, origin)?, origin })
     }
 
     /// Calls `take` for each row that is not empty, and puts the row's line before any error.
-    pub(super) fn for_each_row(&self, mut take: impl FnMut([&str; N]) -> Result<()>) -> Result<()> {
-        self.for_each_record(self.quoting, |record, raw| {
-            ensure!(
-                !self.quoting || is_well_quoted(record, raw),
-                "a quoted cell does not end at its closing quote; write a quote within it as \"\""
-            );
-            ensure!(
-                !self.padded || !record.iter().any(|cell| cell.starts_with(" \"")),
-                "a space stands between a separator and a quote; remove such spaces"
-            );
-            if self.has_cells(record)? {
-                take(self.columns.map(|column| match record[column].strip_prefix(' ') {
-                    Some(cell) if self.padded && column > 0 => cell,
-                    _ => &record[column],
-                }))?;
+    pub(super) fn for_each_row(&self, mut take: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
+        if self.origin.is_none() && self.header.separator == b'\t' {
+            self.compare_readings()?;
+        }
+        let mut rows = self.rows(self.origin.unwrap_or(Origin::Spreadsheet));
+        while rows.advance().map_err(|fault| self.explain(&fault, &rows.record))? {
+            let (record, row) = (&rows.record, rows.row());
+            if self.origin.is_none() && self.has_escape(record, &row) {
+                return Err(self.doubt(record, "the backslashes"));
             }
-            Ok(())
-        })
+            take(row).with_context(|| self.line(record))?;
+        }
+        Ok(())
     }
 
-    /// `false` for an empty row, and an error for one that does not fit the header.
-    fn has_cells(&self, record: &StringRecord) -> Result<bool> {
-        let is_filled_from =
-            |column| record.iter().skip(column).any(|cell| !cell.trim().is_empty());
-        if !is_filled_from(0) {
-            return Ok(false);
+    fn rows(&self, origin: Origin) -> Rows<'_> {
+        let Header { body, separator, line_end, columns: [kind, ..], .. } = self.header;
+        let body = &self.file[body..];
+        let reader: Box<dyn Reader> = match origin {
+            Origin::Mariadb => Box::new(Mariadb::new(body, separator, line_end, kind)),
+            Origin::Spreadsheet => Box::new(Spreadsheet::new(body, separator)),
+        };
+        Rows { header: &self.header, reader, record: Record::default() }
+    }
+
+    /// Between tabs MariaDB leaves quotes and carriage returns as they are, so the readings can
+    /// differ with no backslash at all. A file that it cannot have written leaves no doubt.
+    fn compare_readings(&self) -> Result<()> {
+        let (mut sheet, mut database) =
+            (self.rows(Origin::Spreadsheet), self.rows(Origin::Mariadb));
+        loop {
+            let is_same = match (sheet.advance(), database.advance()) {
+                (Ok(true), Ok(true)) => {
+                    sheet.record.from_end == database.record.from_end
+                        && sheet.row().text == database.row().text
+                }
+                (Ok(false), Ok(true)) => false,
+                _ => return Ok(()),
+            };
+            if !is_same {
+                let doubt = self.doubt(&database.record, "the backslashes, quotes or line breaks");
+                return if database.is_well_formed() { Err(doubt) } else { Ok(()) };
+            }
         }
+    }
+
+    /// A backslash at the end of any cell may escape the separator or the line break after it.
+    fn has_escape(&self, record: &Record, row: &Row<'_>) -> bool {
+        record.cells.as_slice().contains('\\')
+            && (row.text.is_some_and(|text| has_escape(text, self.header.separator))
+                || record.cells.iter().any(|cell| cell.ends_with('\\')))
+    }
+
+    fn doubt(&self, record: &Record, signs: &str) -> Error {
+        anyhow!(
+            "{}: MariaDB and a spreadsheet mean different things by {signs} here; add \
+             `--texts-from mariadb` if MariaDB wrote the file, or `--texts-from spreadsheet` if a \
+             spreadsheet or a person did",
+            self.line(record)
+        )
+    }
+
+    /// Adds to a malformed row's fault a way that works.
+    fn explain(&self, fault: &Error, record: &Record) -> Error {
+        let line = self.line(record);
+        if self.origin != Some(Origin::Mariadb) && self.rows(Origin::Mariadb).is_well_formed() {
+            return anyhow!(
+                "{line}: add `--texts-from mariadb` if MariaDB wrote the file; read as by \
+                 `--texts-from spreadsheet`, {fault}"
+            );
+        }
+        anyhow!("{line}: {fault}; if the file comes from a database, use {EXPORT}")
+    }
+
+    fn line(&self, record: &Record) -> String {
+        format!("line {}", line_at(self.file, self.file.len() - record.from_end))
+    }
+}
+
+/// One reading of the file.
+struct Rows<'a> {
+    header: &'a Header,
+    reader: Box<dyn Reader + 'a>,
+    record: Record,
+}
+
+impl Rows<'_> {
+    /// Goes to the next row that is not empty, and checks that it fits the header.
+    fn advance(&mut self) -> Result<bool> {
+        let Self { header, reader, record } = self;
+        loop {
+            if !reader.read(record)? {
+                return Ok(false);
+            }
+            if !record.is_blank_from(0) {
+                break;
+            }
+        }
+        let cells = &record.cells;
         ensure!(
-            self.columns.iter().all(|&column| column < record.len()) && !is_filled_from(self.width),
-            "the header has {} cells and this row has {}; \
-             a text with a separator or a line break needs quotes",
-            self.width,
-            record.len(),
+            !header.padded || !cells.iter().any(|cell| cell.starts_with(" \"")),
+            "a space stands between a separator and a quote; remove such spaces"
+        );
+        ensure!(
+            header.columns.iter().all(|&column| column < cells.len())
+                && record.is_blank_from(header.width),
+            "this row has {} cell(s) and not {}; a text with a separator or a line break needs quotes",
+            cells.len(),
+            header.width,
         );
         Ok(true)
     }
 
-    /// Database clients quote nothing in a tab-separated file, so `"Halt!" he cried` is the text
-    /// itself. That reading is taken if every row fits it and no cell looks like a quoted one.
-    fn has_literal_quotes(&self) -> bool {
-        let fits = |record: &StringRecord, _: &str| {
-            ensure!(!record.iter().any(|cell| cell.starts_with('"') && cell[1..].ends_with('"')));
-            self.has_cells(record).map(drop)
-        };
-        self.is_tab_separated()
-            && self.text.contains('"')
-            && self.for_each_record(false, fits).is_ok()
+    fn row(&self) -> Row<'_> {
+        let Self { header, record, .. } = self;
+        let [kind, id, language, text] = header.columns.map(|column| {
+            let cell = &record.cells[column];
+            cell.strip_prefix(' ').filter(|_| header.padded && column > 0).unwrap_or(cell)
+        });
+        let is_null = matches!(text, "NULL" | "\\N")
+            && !record.is_literal(header.columns[3])
+            && header.is_null.and_then(|column| record.cells.get(column)) != Some("0");
+        Row { kind, id, language, text: (!is_null).then_some(text) }
     }
 
-    /// Gives each record with the text that it was read from.
-    fn for_each_record(
-        &self,
-        quoting: bool,
-        mut take: impl FnMut(&StringRecord, &str) -> Result<()>,
-    ) -> Result<()> {
-        let mut reader = reader(&self.text[self.body..], self.separator, quoting);
-        let (mut record, mut start) = (StringRecord::new(), self.body);
-        while reader.read_record(&mut record)? {
-            let end = self.body + usize::try_from(reader.position().byte())?;
-            let raw = self.text[start..end].trim_start_matches(['\r', '\n']);
-            let line = || format!("line {}", line_at(self.text, end - raw.len()));
-            take(&record, raw).with_context(line)?;
-            start = end;
+    /// Whether all the remaining rows fit the header.
+    fn is_well_formed(&mut self) -> bool {
+        loop {
+            match self.advance() {
+                Ok(true) => {}
+                outcome => return outcome.is_ok(),
+            }
         }
-        Ok(())
     }
-}
-
-fn reader(text: &str, separator: u8, quoting: bool) -> Reader<&[u8]> {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).quoting(quoting).has_headers(false).flexible(true);
-    builder.from_reader(text.as_bytes())
-}
-
-/// The columns with this name, for which `Ref ID` does as well as `ref_id`.
-fn places<'a>(header: &'a StringRecord, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_named =
-        move |cell: &str| cell.trim().replace([' ', '-'], "_").eq_ignore_ascii_case(name);
-    (0..header.len()).filter(move |&place| is_named(&header[place]))
-}
-
-/// The `csv` crate never rejects: a quote that is left open swallows the rows after it, and a stray
-/// one vanishes. So each cell that starts with a quote must be what quoting its value gives.
-fn is_well_quoted(record: &StringRecord, raw: &str) -> bool {
-    let skip_cell = |raw: &'_ str, cell: &str| -> Option<usize> {
-        let Some(mut rest) = raw.strip_prefix('"') else { return Some(cell.len()) };
-        for (index, piece) in cell.split('"').enumerate() {
-            rest = if index == 0 { rest } else { rest.strip_prefix("\"\"")? };
-            rest = rest.strip_prefix(piece)?;
-        }
-        Some(raw.len() - rest.strip_prefix('"')?.len())
-    };
-    let next_cell = |start, cell| Some(start + skip_cell(raw.get(start..)?, cell)? + 1);
-    !raw.contains('"') || record.iter().try_fold(0, next_cell).is_some()
 }

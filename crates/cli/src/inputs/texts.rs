@@ -2,45 +2,95 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{anyhow, ensure, Context, Result};
+use anyhow::{anyhow, Context, Result};
 use archext::text::Catalogue;
 use archext::{Language, TextKind};
 
-use super::sheet::Sheet;
+use super::sheet::{Row, Sheet};
+use super::{excerpt, Origin, Tally, EXPORT};
 
-/// How many unknown kinds the warning names.
-const KINDS_NAMED: usize = 5;
+/// The most bytes of one text that a TEXT_REPLY holds.
+const MAX_TEXT: usize = u16::MAX as usize;
 
-pub(super) fn parse(export: &str, mut warn: impl FnMut(String)) -> Result<Catalogue> {
-    let sheet = Sheet::new(export, ["kind", "ref_id", "lang", "text"])?;
-    let mut catalogue = Catalogue::new();
-    let (mut skipped, mut unknown_kinds) = (0, BTreeSet::new());
-    sheet.for_each_row(|[kind, id, language, text]| {
-        let Some(kind) = parse_kind(kind) else {
-            skipped += 1;
-            if unknown_kinds.len() < KINDS_NAMED {
-                unknown_kinds.insert(excerpt(kind));
-            }
+/// A file's texts, and what is needed to say which of them no player will read.
+#[derive(Default)]
+pub(super) struct Texts {
+    pub(super) catalogue: Catalogue,
+    /// The NPCs and monsters that have an original name, to which titles apply.
+    pub(super) named: Vec<(TextKind, u32)>,
+    has_originals: bool,
+    languages: BTreeSet<Language>,
+    unknown_kinds: Tally,
+    nulls: Tally,
+    too_long: Tally,
+}
+
+impl Texts {
+    pub(super) fn parse(file: &str, origin: Option<Origin>) -> Result<Self> {
+        let mut texts = Self::default();
+        Sheet::new(file, origin)?.for_each_row(|row| texts.add(&row))?;
+        Ok(texts)
+    }
+
+    fn add(&mut self, row: &Row<'_>) -> Result<()> {
+        let Some(kind) = parse_kind(row.kind) else {
+            self.unknown_kinds.add(|| excerpt(row.kind));
             return Ok(());
         };
-        let (id, language) = (parse_id(id)?, parse_language(language)?);
-        ensure!(
-            !(sheet.is_tab_separated() && has_escape(text)),
-            "the text has a backslash escape, which database clients and spreadsheets mean \
-             differently in a tab-separated file; export it as CSV"
-        );
-        catalogue.insert(kind, id, language, text).with_context(|| match language {
+        let (id, language) = (parse_id(row.id)?, parse_language(row.language)?);
+        let Some(text) = row.text else {
+            self.nulls.add(|| format!("{kind} {id}"));
+            return Ok(());
+        };
+        if text.len() > MAX_TEXT {
+            self.too_long.add(|| format!("{kind} {id}"));
+        }
+        match language {
+            _ if text.is_empty() => {}
+            Some(language) => _ = self.languages.insert(language),
+            None => {
+                self.has_originals = true;
+                if [TextKind::NpcName, TextKind::MonsterName].contains(&kind) {
+                    self.named.push((kind, id));
+                }
+            }
+        }
+        self.catalogue.insert(kind, id, language, text).with_context(|| match language {
             Some(language) => format!("{kind} {id} in {language} has two different texts"),
             None => format!("{kind} {id} has two different original texts"),
         })
-    })?;
-    if skipped > 0 {
-        let kinds = Vec::from_iter(unknown_kinds).join(", ");
-        warn(format!("skipped {skipped} row(s) of an unknown kind, such as {kinds}"));
-    } else if catalogue == Catalogue::new() {
-        warn("there is no text below the header".into());
     }
-    Ok(catalogue)
+
+    /// `read` holds the languages whose texts the fallback can reach before it tries English.
+    pub(super) fn warn(&self, read: &BTreeSet<Language>, mut warn: impl FnMut(String)) {
+        if let Some((count, kinds)) = self.unknown_kinds.summary() {
+            warn(format!("skipped {count} row(s) of an unknown kind, such as {kinds}"));
+        }
+        if let Some((count, rows)) = self.nulls.summary() {
+            warn(format!("{count} text(s) are NULL and count as missing, such as {rows}"));
+        }
+        if let Some((count, rows)) = self.too_long.summary() {
+            warn(format!("{count} text(s) will be cut to {MAX_TEXT} bytes, such as {rows}"));
+        }
+        let mut unread = Tally::default();
+        for language in self.languages.difference(read).filter(|&&it| it != Language::ENGLISH) {
+            unread.add(|| language.to_string());
+        }
+        if let Some((count, languages)) = unread.summary() {
+            warn(format!(
+                "nobody will read the rows in {count} language(s) that the server does not offer, \
+                 such as {languages}; change their `lang`, or add it to `--languages`"
+            ));
+        }
+        match (self.has_originals, self.languages.is_empty()) {
+            (true, _) => {}
+            (false, true) => warn("there is no text below the header".into()),
+            (false, false) => warn(format!(
+                "there are no original texts, which are rows with an empty `lang`, so titles do \
+                 nothing and an id with no translation is empty; they come with {EXPORT}"
+            )),
+        }
+    }
 }
 
 fn parse_kind(cell: &str) -> Option<TextKind> {
@@ -62,16 +112,4 @@ fn parse_language(cell: &str) -> Result<Option<Language>> {
         return Ok(None);
     }
     code.parse().map(Some).with_context(|| format!("lang {}", excerpt(cell)))
-}
-
-/// What MySQL or PostgreSQL would have written for another character. A backslash at the end is
-/// one before a tab or a line break.
-fn has_escape(text: &str) -> bool {
-    let escaped = ['0', 'b', 'f', 'n', 'r', 't', 'v', 'N', 'Z', '"', '\''];
-    text.split('\\').skip(1).any(|after| after.is_empty() || after.starts_with(escaped))
-}
-
-/// A cell, short and escaped enough for a one-line message.
-fn excerpt(cell: &str) -> String {
-    format!("{:?}", cell.chars().take(40).collect::<String>())
 }

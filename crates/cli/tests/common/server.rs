@@ -20,11 +20,20 @@ impl Server {
     pub const ON_FREE_PORTS: [&str; 5] = ["serve", "--login-port", "0", "--world-port", "0"];
 
     pub fn start(flags: &[&str]) -> Self {
-        Self::spawn(archext().args(Self::ON_FREE_PORTS).args(flags))
+        Self::try_start(flags).unwrap()
+    }
+
+    /// The error is what the server printed in place of listening.
+    pub fn try_start(flags: &[&str]) -> Result<Self, String> {
+        Self::try_spawn(archext().args(Self::ON_FREE_PORTS).args(flags))
     }
 
     /// Runs a command that becomes the server, and waits until it listens.
     pub fn spawn(command: &mut Command) -> Self {
+        Self::try_spawn(command).unwrap()
+    }
+
+    fn try_spawn(command: &mut Command) -> Result<Self, String> {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -32,10 +41,10 @@ impl Server {
         let Some((login, world)) = ports.and_then(|ports| ports.split_once(" world=")) else {
             _ = process.kill();
             let errors = process.wait_with_output().unwrap().stderr;
-            panic!("the server printed {line:?} and {:?}", String::from_utf8_lossy(&errors));
+            return Err(line + &String::from_utf8_lossy(&errors));
         };
         let (login, world) = (login.parse().unwrap(), world.parse().unwrap());
-        Self { login, world, process, lines: None, log: Vec::new() }
+        Ok(Self { login, world, process, lines: None, log: Vec::new() })
     }
 
     /// The first line of the log that holds `text`, once there is one.
