@@ -1,4 +1,4 @@
-//! `archext decode`. `captures/login.txt` is what tshark 4.0 printed for `archext login` against
+//! `archext decode` on text. `captures/login.txt` is what tshark 4.0 printed for `archext login` against
 //! `archext serve` on loopback.
 
 mod common;
@@ -42,7 +42,7 @@ fn breaks(input: impl AsRef<[u8]>, packets: usize, message: &str) {
     let (printed, error) = run(input.as_ref(), false);
     let error = error.expect("the input is broken");
     assert!(error.starts_with(message), "{error}");
-    assert_eq!(printed.matches(" bytes, ").count(), packets, "{printed}");
+    assert_eq!(printed.matches(" (0x").count(), packets, "{printed}");
 }
 
 /// The capture with each segment's line changed, or left out for `None`.
@@ -233,6 +233,7 @@ fn a_packet_that_a_peer_would_skip_is_shown_and_decoding_goes_on() {
     op: 99
     field 22: reserved
     field 31: reserved
+    reserved fields: 0 bytes
     ignored: operation 99 is unknown
 2 extension packet (0xAC, 26 bytes, in clear)
     op: 2
@@ -241,6 +242,48 @@ fn a_packet_that_a_peer_would_skip_is_shown_and_decoding_goes_on() {
     ignored: the field flags are cut short
 ";
     assert_eq!(ok(input.concat()), expected);
+}
+
+#[test]
+fn an_unknown_operation_shows_all_its_fields_but_no_block_unless_asked() {
+    let block = |content: &[u8]| [&(content.len() as u32).to_le_bytes(), content].concat();
+    let known = [&[9, 7, 0, 0, 0][..], &block(b"secret"), &[1], &block(b"key")].concat();
+    let packet = |flags: u32, body: &[u8]| {
+        let flags = flags | 1 | 1 << 1 | 1 << 9 | 1 << 10 | 1 << 18;
+        const_hex::encode(Packet::new(Packet::EXTENSION, &[&flags.to_le_bytes(), body].concat()))
+    };
+    let with_reserved = packet(1 << 22 | 1 << 24, &[&known[..], b"hidden"].concat());
+    let expected = "1 extension packet (0xAC, 53 bytes, in clear)
+    op: 9
+    request_id: 7
+    prefix: 6 bytes
+    channel: WHISPER (1)
+    text_kind: 3 bytes
+    field 22: reserved
+    field 24: reserved
+    reserved fields: 6 bytes
+    ignored: operation 9 is unknown
+";
+    assert_eq!(ok(&with_reserved), expected);
+    let (shown, _) = run(with_reserved.as_bytes(), true);
+    assert!(["secret", "key", "hidden"]
+        .iter()
+        .all(|it| shown.contains(&format!("text: \"{it}\""))));
+
+    let unflagged = ok(packet(0, &[&known[..], b"more"].concat()));
+    assert!(
+        unflagged.contains("text_kind: 3 bytes\n    after the fields: 4 bytes\n"),
+        "{unflagged}"
+    );
+    let cut = ok(packet(1 << 22, &known[..12]));
+    assert!(cut.contains("7\n    field 22: reserved\n    field `prefix` is cut short\n"), "{cut}");
+}
+
+#[test]
+fn a_known_operation_shows_the_size_of_its_reserved_fields() {
+    let packet = Packet::new(Packet::EXTENSION, b"\x01\0\x40\0\x04abc");
+    let printed = ok(const_hex::encode(packet));
+    assert!(printed.ends_with("clear)\n    field 22: reserved\n    reserved fields: 3 bytes\n"));
 }
 
 #[test]
@@ -291,13 +334,13 @@ fn a_broken_capture_is_decoded_up_to_the_break_which_is_named() {
     let cut = |line: &str, digits| line[..line.len() - digits].to_owned();
     breaks(with_line(12, |line| cut(line, 20)), 6, "line 12: the capture is cut short");
     breaks(with_line(11, |line| cut(line, 1)), 5, "line 11: a hex digit is missing");
-    breaks(with_line(11, |line| cut(line, 2) + "00"), 5, "line 11: a frame has the wrong closing");
+    breaks(with_line(11, |line| cut(line, 2) + "00"), 6, "line 11: a frame has the wrong closing");
     breaks(with_line(11, |line| format!("{line}é")), 6, "line 11: 'é' is not a hex digit");
     breaks(with_line(11, other_node), 5, "line 11: a frame has the other direction's guard");
     let garble = |line: &str| format!("{}0000{}", &line[..18], &line[22..]);
-    breaks(with_line(11, garble), 5, "line 11: a frame does not decrypt");
+    breaks(with_line(11, garble), 6, "line 11: a frame does not decrypt");
     let gap = |_: &str| const_hex::encode("[114 bytes missing in capture file]\0");
-    breaks(with_line(11, gap), 5, "line 11: tshark found 114 bytes missing");
+    breaks(with_line(11, gap), 6, "line 11: tshark found 114 bytes missing");
 }
 
 #[test]
@@ -342,14 +385,66 @@ fn a_first_line_with_a_slip_does_not_pass_for_a_title() {
 fn input_that_holds_no_capture_says_what_to_give() {
     breaks("", 0, "the input is empty");
     breaks("\u{FEFF} \r\n", 0, "the input is empty");
-    breaks("hello\n", 0, "the input is neither packets in hex nor what `tshark");
-    breaks(b"\n\r\r\n\x1C\0\0\0", 0, "line 4: this is not text; for a pcap file");
+    breaks("hello\n", 0, "this is no capture; give a pcapng or pcap file");
     breaks(edited(|_, _| None), 0, "line 3: the stream has no data");
     breaks(
         capture().replace("tcp,raw", "tcp,hex"),
         0,
         "line 3: tshark was run with `follow,tcp,hex`",
     );
+}
+
+#[test]
+fn a_bad_stream_gets_a_line_and_hides_no_other() {
+    let bad_streams = [
+        (edited(|_, _| None), "the stream has no data"),
+        (capture().replace("tcp,raw", "tcp,hex"), "tshark was run with"),
+        (edited(|_, _| Some(const_hex::encode("GET /"))), "no frame starts with 47"),
+        (edited(|number, line| (number > 10).then(|| line.into())), "no handshake before it"),
+        (with_line(7, |_| "oops".into()), "is not a hex digit"),
+        (with_line(7, |_| "d".into()), "a hex digit is missing"),
+        (capture().lines().take(7).collect::<Vec<_>>().join("\n") + "d6\n", "cut short"),
+    ];
+    for (bad, cause) in &bad_streams {
+        for at in 0..=3 {
+            let input = [capture().repeat(at), bad.clone(), capture().repeat(3 - at)].concat();
+            let (printed, error) = run(input.as_bytes(), false);
+            assert_eq!(printed.matches(&decoded()).count(), 3, "{printed}");
+            let error = error.unwrap();
+            assert!(error.contains(cause) && printed.contains(&format!("broken: {error}\n")));
+        }
+    }
+    let (_, error) = run(bad_streams.map(|(bad, _)| bad).concat().as_bytes(), false);
+    assert!(error.unwrap().ends_with("(and 6 more; look for `broken:`)"));
+}
+
+#[test]
+fn another_kind_of_file_is_named_with_what_to_give_instead() {
+    let digits = whisper(b"hi");
+    let json = format!("[\n{{\n\"_source\": {{\n\"tcp.payload\": \"{digits}\"\n");
+    let yaml = format!("peers:\n  - peer: 0\n    data: !!binary |\n      1hY{}\n", "A".repeat(40));
+    let cases: [(&[u8], _); 14] = [
+        (b"00000000  d6 16 00 00 00 48 00 00  00 00   .....H.. ..\r\n", "a hex dump"),
+        (b"    00000016  d6 16 00 00\n", "a hex dump"),
+        (b"Packet 4\n0000   d6 16 00 00\n", "a hex dump"),
+        (b"00000000: d616 0000  ....\n", "a hex dump"),
+        (b"\t0x0000:  4500 003c\n", "a hex dump"),
+        (b"char peer0_0[] = { /* Packet 4 */\n0xd6, 0x16 };\n", "a listing of C arrays"),
+        (b"/* Frame (2 bytes) */\nstatic const unsigned char pkt4[2] = {\n", "a listing of C"),
+        (json.as_bytes(), "a capture exported as JSON"),
+        (yaml.as_bytes(), "a stream exported as YAML"),
+        (b"\"No.\",\"Time\",\"Source\"\n\"1\",\"0.000000\",\"::1\"\n", "a list of packets"),
+        (b"    1   0.000000 ::1 > ::1 TCP 74 1 > 2 [SYN] Seq=0 Win=1\n", "a list of packets"),
+        (b"\x1F\x8B\x08\x08abcd", "a compressed file (.gz); unpack it"),
+        (b"\xD6\x16\0\0\0\x48\0\0", "a stream's raw bytes; give what `xxd -p`"),
+        (b"snoop\0\0\0", "neither text nor a pcap or pcapng file; give the capture"),
+    ];
+    for (input, kind) in cases {
+        let (printed, error) = run(input, false);
+        let error = error.unwrap();
+        assert!(printed.is_empty() && error.contains(&format!("this is {kind}")), "{error}");
+    }
+    assert_eq!(ok(format!("Taken from the packet with Seq=23\n{digits}")), ok(digits));
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn login_prints_the_agreement_shown() {
 
 #[test]
 fn the_pasted_packet_decodes_as_shown() {
-    let (sample, folder) = (sample("command.md", "console\n$ echo \""), Scratch::new());
+    let (sample, folder) = (sample("decode.md", "console\n$ echo \""), Scratch::new());
     let (hex, shown) = sample.split_once("\" | archext decode\n").unwrap();
     assert_eq!(printed(&["decode", &folder.write("packet.txt", hex)]), shown);
 }

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use super::decode;
 use crate::output::Stdout;
 
-/// Print a captured connection packet by packet
+/// Print the connections of a capture packet by packet
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What `tshark -q -z follow,tcp,raw,N` printed, or plain packets in hex [default: standard input]
+    /// A pcap or pcapng file, what `tshark -q -z follow,tcp,raw,N` printed, or packets in hex [default: standard input]
     file: Option<PathBuf>,
     /// Show the content of AddOn messages and game packets, and not only their size
     #[arg(long)]

@@ -1,122 +1,118 @@
-//! What a packet looks like on the screen.
+//! The lines of the output, and the count of the breaks among them.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use anyhow::{bail, Result};
 use archext::link::{Direction, Step, Tapped};
-use archext::wire::{texts, Field, Fields, Message, Packet, Value};
-use archext::{Channel, Name, ResultCode};
+use archext::wire::{Message, Packet};
 use itoa::Buffer;
 
-use crate::escape::{Escaped, Quoted};
+use super::place::Place;
+use crate::escape::Quoted;
 
 pub(super) struct Printer<W: Write> {
     out: BufWriter<W>,
     show_payloads: bool,
-    count: u64,
+    first_break: Option<String>,
+    later_breaks: u64,
+}
+
+/// What stands before a packet's name.
+pub(super) struct Label {
+    pub(super) place: Place,
+    pub(super) number: u64,
+    pub(super) direction: Option<Direction>,
+}
+
+pub(super) fn sender(direction: Direction) -> &'static str {
+    match direction {
+        Direction::ToServer => "client",
+        Direction::ToClient => "server",
+    }
 }
 
 impl<W: Write> Printer<W> {
     pub(super) fn new(out: W, show_payloads: bool) -> Self {
-        Self { out: BufWriter::with_capacity(64 << 10, out), show_payloads, count: 0 }
+        let out = BufWriter::with_capacity(64 << 10, out);
+        Self { out, show_payloads, first_break: None, later_breaks: 0 }
     }
 
     pub(super) fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
 
-    pub(super) fn connection(&mut self, client: &[u8], server: &[u8]) -> io::Result<()> {
-        self.count = 0;
-        writeln!(self.out, "client {}, server {}", Escaped(client), Escaped(server))
+    /// A line about a connection.
+    pub(super) fn remark(&mut self, place: Place, remark: impl Display) -> io::Result<()> {
+        self.stamp(place)?;
+        self.line(remark)
     }
 
-    pub(super) fn packet(&mut self, way: Option<Direction>, tapped: &Tapped) -> io::Result<()> {
+    /// A break after which reading goes on.
+    pub(super) fn broken(&mut self, place: Place, cause: impl Display) -> io::Result<()> {
+        match self.first_break {
+            None => self.first_break = Some(format!("{place}: {cause}")),
+            Some(_) => self.later_breaks += 1,
+        }
+        match place {
+            Place::Line(_) => self.line(format_args!("broken: {place}: {cause}")),
+            Place::Moment { .. } => self.remark(place, format_args!("broken: {cause}")),
+        }
+    }
+
+    /// Fails if any break was printed.
+    pub(super) fn verdict(&self) -> Result<()> {
+        match (&self.first_break, self.later_breaks) {
+            (None, _) => Ok(()),
+            (Some(first), 0) => bail!("{first}"),
+            (Some(first), more) => bail!("{first} (and {more} more; look for `broken:`)"),
+        }
+    }
+
+    pub(super) fn packet(&mut self, label: &Label, tapped: &Tapped) -> io::Result<()> {
         let packet = &tapped.packet;
         match (tapped.step, packet.packet_type()) {
             // Nothing of a handshake packet's body is shown, since it may hold a key.
             (Some(step), _) => {
-                self.heading(way, &step.to_string(), tapped)?;
+                self.heading(label, &step.to_string(), tapped)?;
                 match step {
-                    Step::PublicKey | Step::PrivateKey => writeln!(self.out, "    key: not shown"),
+                    Step::PublicKey | Step::PrivateKey => self.line("    key: not shown"),
                     _ => Ok(()),
                 }
             }
             (None, Packet::EXTENSION) => {
                 let message = Message::decode(packet);
-                self.heading(way, message.map_or("extension packet", |it| it.name()), tapped)?;
-                self.fields(packet, message.is_ok())?;
-                message.map(drop).or_else(|error| writeln!(self.out, "    ignored: {error}"))
+                self.heading(label, message.map_or("extension packet", |it| it.name()), tapped)?;
+                self.fields(packet, message.err())
             }
             (None, _) => {
-                self.heading(way, "game packet", tapped)?;
+                self.heading(label, "game packet", tapped)?;
                 self.private("    body: ", packet.body())
             }
         }
     }
 
-    fn heading(&mut self, way: Option<Direction>, name: &str, tapped: &Tapped) -> io::Result<()> {
-        self.count += 1;
-        let from = match way {
-            Some(Direction::ToServer) => "client: ",
-            Some(Direction::ToClient) => "server: ",
-            None => "",
-        };
+    fn heading(&mut self, label: &Label, name: &str, tapped: &Tapped) -> io::Result<()> {
+        self.stamp(label.place)?;
+        self.put([Buffer::new().format(label.number), " "])?;
+        if let Some(direction) = label.direction {
+            self.put([sender(direction), ": "])?;
+        }
         let mut packet_type = const_hex::Buffer::<1>::new();
         let packet_type = packet_type.format_upper(&[tapped.packet.packet_type()]);
         let how = if tapped.encrypted { "encrypted" } else { "in clear" };
-        self.put([Buffer::new().format(self.count), " ", from, name])?;
-        self.put([" (0x", packet_type, ", "])?;
+        self.put([name, " (0x", packet_type, ", "])?;
         self.put([Buffer::new().format(tapped.packet.as_bytes().len()), " bytes, ", how, ")\n"])
     }
 
-    /// The fields up to any that is cut short.
-    fn fields(&mut self, packet: &Packet, op_is_named: bool) -> io::Result<()> {
-        let Ok(fields) = Fields::new(packet) else { return Ok(()) };
-        for (field, value) in fields.clone().flatten() {
-            if field == Field::Op && op_is_named {
-                continue;
-            }
-            self.put(["    ", field.name(), ": "])?;
-            match value {
-                Value::Number(number) => self.number(field, number)?,
-                Value::Block(bytes) => self.block(field, bytes)?,
-            }
-        }
-        fields.reserved().try_for_each(|number| writeln!(self.out, "    field {number}: reserved"))
-    }
-
-    fn number(&mut self, field: Field, number: i64) -> io::Result<()> {
-        let name = match (field, u8::try_from(number)) {
-            (Field::Channel, Ok(code)) => Channel::from_code(code).map_or("UNKNOWN", Channel::name),
-            (Field::Result, Ok(code)) => ResultCode(code).name(),
-            _ => return self.put([Buffer::new().format(number), "\n"]),
-        };
-        self.put([name, " (", Buffer::new().format(number), ")\n"])
-    }
-
-    fn block(&mut self, field: Field, bytes: &[u8]) -> io::Result<()> {
-        match field {
-            Field::Payload => self.private("", bytes),
-            Field::Target | Field::SenderName => match Name::from_windows_1252(bytes) {
-                Ok(name) => self.quoted(name.to_utf8().as_bytes()),
-                Err(_) => self.quoted(bytes),
-            },
-            Field::TextIds => match texts::decode_ids(bytes) {
-                Some(ids) => writeln!(self.out, "{:?}", ids.collect::<Vec<_>>()),
-                None => writeln!(self.out, "{} bytes, which is no multiple of 4", bytes.len()),
-            },
-            Field::Texts => {
-                writeln!(self.out, "{}", texts::decode(bytes).flatten().count())?;
-                texts::decode(bytes).flatten().try_for_each(|(id, text)| {
-                    write!(self.out, "        {id}: ")?;
-                    self.quoted(text)
-                })
-            }
-            _ => self.quoted(bytes),
-        }
+    fn stamp(&mut self, place: Place) -> io::Result<()> {
+        let Place::Moment { time, connection } = place else { return Ok(()) };
+        write!(self.out, "{time}")?;
+        self.put([" [", Buffer::new().format(connection), "] "])
     }
 
     /// What §9 keeps out of logs: its size, and the rest only on request.
-    fn private(&mut self, label: &str, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn private(&mut self, label: &str, bytes: &[u8]) -> io::Result<()> {
         let unit = if bytes.len() == 1 { "byte" } else { "bytes" };
         self.put([label, Buffer::new().format(bytes.len()), " ", unit, "\n"])?;
         if !self.show_payloads {
@@ -126,16 +122,20 @@ impl<W: Write> Printer<W> {
         self.quoted(bytes)
     }
 
-    fn quoted(&mut self, text: &[u8]) -> io::Result<()> {
+    pub(super) fn quoted(&mut self, text: &[u8]) -> io::Result<()> {
         if Quoted(text).is_plain() {
             return self.put([&b"\""[..], text, b"\"\n"]);
         }
-        writeln!(self.out, "{}", Quoted(text))
+        self.line(Quoted(text))
+    }
+
+    pub(super) fn line(&mut self, line: impl Display) -> io::Result<()> {
+        writeln!(self.out, "{line}")
     }
 
     /// For the lines that every packet has, where `write!` would take most of the time.
     #[inline(always)]
-    fn put<const N: usize>(&mut self, parts: [impl AsRef<[u8]>; N]) -> io::Result<()> {
+    pub(super) fn put<const N: usize>(&mut self, parts: [impl AsRef<[u8]>; N]) -> io::Result<()> {
         parts.iter().try_for_each(|part| self.out.write_all(part.as_ref()))
     }
 }

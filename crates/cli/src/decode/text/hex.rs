@@ -1,11 +1,15 @@
 //! Hex as people paste it: in either case, with any common separators and `0x`, split anywhere.
 
-use anyhow::{ensure, Result};
-
 use super::lines::Piece;
 
 /// More digits in a row than an IPv6 address has, and fewer than the smallest packet.
 const TELLING_RUN: usize = 36;
+
+/// A line that is no hex, and why.
+pub(super) struct Slip {
+    pub(super) line: u64,
+    pub(super) cause: String,
+}
 
 #[derive(Default)]
 pub(super) struct Hex {
@@ -18,21 +22,24 @@ pub(super) struct Hex {
 
 impl Hex {
     /// Gives the bytes up to any fault, and the fault.
-    pub(super) fn read(&mut self, piece: &Piece<'_>) -> (&[u8], Result<()>) {
+    pub(super) fn read(&mut self, piece: &Piece<'_>) -> (&[u8], Result<(), Slip>) {
         self.in_comment &= !piece.starts_line;
         let outcome = if self.in_comment { Ok(()) } else { self.gather_digits(piece) };
         self.bytes.resize(self.digits.len() / 2, 0);
         let pairs = self.digits.drain(..self.bytes.len() * 2);
         let decoded = const_hex::decode_to_slice(pairs.as_slice(), &mut self.bytes);
-        (&self.bytes, outcome.and_then(|()| Ok(decoded?)))
+        let decoded = decoded.map_err(|error| Slip { line: piece.line, cause: error.to_string() });
+        (&self.bytes, outcome.and(decoded))
     }
 
-    pub(super) fn ensure_whole_bytes(&self) -> Result<()> {
-        ensure!(self.digits.is_empty(), "line {}: a hex digit is missing", self.line_of_last_digit);
-        Ok(())
+    pub(super) fn ensure_whole_bytes(&self) -> Result<(), Slip> {
+        if self.digits.is_empty() {
+            return Ok(());
+        }
+        Err(Slip { line: self.line_of_last_digit, cause: "a hex digit is missing".into() })
     }
 
-    fn gather_digits(&mut self, &Piece { text, line, .. }: &Piece<'_>) -> Result<()> {
+    fn gather_digits(&mut self, &Piece { text, line, .. }: &Piece<'_>) -> Result<(), Slip> {
         let text = text.trim_ascii();
         // Unbroken digits, as tshark writes them.
         if !text.is_empty() && const_hex::check_raw(text) {
@@ -53,14 +60,21 @@ impl Hex {
                     self.in_comment = true;
                     break;
                 }
-                _ => ensure!(
-                    is_separator(symbol),
-                    "line {line}: {:?} is not a hex digit",
-                    String::from_utf8_lossy(&text[at..]).chars().next().unwrap_or_default()
-                ),
+                _ if is_separator(symbol) => {}
+                _ => {
+                    let symbol = String::from_utf8_lossy(&text[at..]).chars().next();
+                    let cause = format!("{:?} is not a hex digit", symbol.unwrap_or_default());
+                    return Err(Slip { line, cause });
+                }
             }
         }
         Ok(())
+    }
+}
+
+impl From<Slip> for anyhow::Error {
+    fn from(Slip { line, cause }: Slip) -> Self {
+        anyhow::anyhow!("line {line}: {cause}")
     }
 }
 

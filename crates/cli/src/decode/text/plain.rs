@@ -1,14 +1,16 @@
 //! Whole frames in hex, one after the other, with no word on who sent them.
 
 use std::io::Write;
+use std::mem;
 
-use anyhow::Result;
-use archext::link::{Config, Direction, Tap};
+use anyhow::{bail, Result};
+use archext::link::Direction;
 
 use super::hex::Hex;
 use super::lines::Piece;
-use super::print::Printer;
-use super::tap;
+use crate::decode::conversation::Conversation;
+use crate::decode::place::Place;
+use crate::decode::print::Printer;
 
 /// Every frame has this many bytes, and they tell its size and, if anything does, its direction.
 const HEAD_LEN: usize = 21;
@@ -19,9 +21,9 @@ pub(super) struct Plain {
 }
 
 struct Frames {
-    tap: Tap,
+    conversation: Conversation,
     head: Vec<u8>,
-    /// How many bytes the frame still lacks once its head has gone to the tap.
+    /// How many bytes the frame still lacks once its head has been passed on.
     missing: usize,
     direction: Option<Direction>,
     /// Where the frame starts. One that lacks a byte goes wrong only on the line after its last.
@@ -30,22 +32,28 @@ struct Frames {
 
 impl Plain {
     pub(super) fn new() -> Self {
-        let tap = Tap::new(&Config::default());
-        let frames = Frames { tap, head: Vec::new(), missing: 0, direction: None, line: 0 };
+        let conversation = Conversation::new();
+        let frames =
+            Frames { conversation, head: Vec::new(), missing: 0, direction: None, line: 0 };
         Self { hex: Hex::default(), frames }
     }
 
     pub(super) fn read(&mut self, piece: &Piece<'_>, out: &mut Printer<impl Write>) -> Result<()> {
         let (bytes, outcome) = self.hex.read(piece);
         self.frames.take(bytes, piece.line, out)?;
-        outcome
+        Ok(outcome?)
+    }
+
+    /// Whether no packet has come yet.
+    pub(super) fn is_empty(&self) -> bool {
+        self.frames.conversation.packets() == 0
     }
 
     pub(super) fn finish(&mut self, out: &mut Printer<impl Write>) -> Result<()> {
         let frames = &mut self.frames;
         frames.open(out)?;
         self.hex.ensure_whole_bytes()?;
-        frames.tap.handle_eof();
+        frames.conversation.end();
         frames.pass(&[], out)
     }
 }
@@ -72,25 +80,24 @@ impl Frames {
         Ok(())
     }
 
-    /// Gives the head, if there is one, to the tap, which judges it.
+    /// Passes on the head, if there is one, to be judged.
     fn open(&mut self, out: &mut Printer<impl Write>) -> Result<()> {
         let Some((_guard, rest)) = self.head.split_first() else { return Ok(()) };
         let size = rest.first_chunk().map_or(0, |&size| u32::from_le_bytes(size));
         self.missing = (size as usize).saturating_sub(HEAD_LEN);
         self.direction = Direction::of_frame(&self.head);
-        self.tap.handle_input(self.lane(), &self.head);
+        let head = mem::take(&mut self.head);
+        self.pass(&head, out)?;
+        self.head = head;
         self.head.clear();
-        self.pass(&[], out)
+        Ok(())
     }
 
     fn pass(&mut self, bytes: &[u8], out: &mut Printer<impl Write>) -> Result<()> {
-        let lane = self.lane();
-        self.tap.handle_input(lane, bytes);
-        tap::drain(&mut self.tap, lane, self.direction.is_some(), self.line, out)
-    }
-
-    /// A packet that could go either way takes the way that allows the larger frames.
-    fn lane(&self) -> Direction {
-        self.direction.unwrap_or(Direction::ToClient)
+        let place = Place::Line(self.line);
+        match self.conversation.print(self.direction, bytes, place, out)? {
+            Some(cause) => bail!("{place}: {cause}"),
+            None => Ok(()),
+        }
     }
 }
