@@ -1,13 +1,22 @@
 //! A hub full of players, each connected through a real handshake.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use archext::link::{self, CipherPath, Link};
+use archext::link::{CipherPath, Direction, Link};
 use archext::server::{Config, ConnectionId, Hub, Position};
 use archext::wire::{Message, Packet};
-use archext::{Role, Time, WriteBuffer};
+use archext::{Role, WriteBuffer};
+use archext_testnet::{Network, Peer};
 
 const VIEW_RADIUS: f64 = 8000.0;
+const HELLO: Message<'_> = Message::Hello {
+    version_major: 1,
+    version_minor: 2,
+    software: b"bench",
+    capabilities: b"addon-msg/1",
+    language: b"",
+};
 
 /// A client in the world, which was granted AddOn messages.
 pub(crate) struct Player {
@@ -15,7 +24,7 @@ pub(crate) struct Player {
     pub(crate) name: String,
     pub(crate) client_key: [u8; 32],
     pub(crate) server_key: [u8; 32],
-    link: Link,
+    link: Box<Link>,
 }
 
 impl Player {
@@ -26,23 +35,6 @@ impl Player {
         self.link.poll_transmit(&mut out);
         out.to_vec()
     }
-
-    /// Carries bytes both ways until neither side has any.
-    fn settle(&mut self, hub: &mut Hub) {
-        let mut out = WriteBuffer::new();
-        while self.link.poll_transmit(&mut out) {
-            hub.handle_input(self.id, Time::ZERO, &out);
-            out.clear();
-            while let Some((_, event)) = hub.poll_event() {
-                event.unwrap();
-            }
-            while hub.poll_writable().is_some() && hub.poll_transmit(self.id, &mut out) {
-                self.link.handle_input(Time::ZERO, &out);
-                out.clear();
-            }
-            while self.link.poll_event().unwrap().is_some() {}
-        }
-    }
 }
 
 /// Makes a world of `crowds` that are out of each other's sight. Player `i` is in crowd
@@ -50,41 +42,30 @@ impl Player {
 pub(crate) fn populate(players: usize, crowds: usize, path: CipherPath) -> (Hub, Vec<Player>) {
     let mut config = Config::default();
     config.link.cipher_path = path;
-    let mut hub = Hub::new(Arc::new(config), VIEW_RADIUS);
-    let players = (0..players).map(|i| join(&mut hub, i, place(i % crowds, i / crowds))).collect();
-    (hub, players)
+    let mut net = Network::new(Hub::new(Arc::new(config), VIEW_RADIUS));
+    let ids: Vec<_> = (0..players).map(|_| net.connect_raw(Role::World)).collect();
+    net.wait(Duration::ZERO).unwrap();
+
+    let name = |number: usize| format!("Player{number:04}");
+    let mut keys = Vec::new();
+    for (number, &id) in ids.iter().enumerate() {
+        net.link(id).send(HELLO.to_packet()).unwrap();
+        let character = net.enter_world(id, name(number).parse().unwrap()).unwrap();
+        net.hub.roster_mut().move_to(character, place(number % crowds, number / crowds)).unwrap();
+        keys.push([Direction::ToServer, Direction::ToClient].map(|way| net.key(id, way)));
+    }
+    net.wait(Duration::ZERO).unwrap();
+
+    let (hub, mut peers) = net.into_parts();
+    let player = |(number, id)| {
+        let Some(Peer::Raw(link)) = peers.remove(&id) else { unreachable!() };
+        let [client_key, server_key] = keys[number];
+        Player { id, name: name(number), client_key, server_key, link }
+    };
+    (hub, ids.into_iter().enumerate().map(player).collect())
 }
 
 fn place(crowd: usize, rank: usize) -> Position {
     let spaced = |index: usize| index as f64 * 4.0 * VIEW_RADIUS;
     Position { x: spaced(crowd % 16) + rank as f64, z: spaced(crowd / 16) }
-}
-
-fn join(hub: &mut Hub, number: usize, position: Position) -> Player {
-    let [client_key, server_key] = [0xC1, 0x5E].map(|side| {
-        let mut key = [side; 32];
-        key[..size_of::<usize>()].copy_from_slice(&number.to_le_bytes());
-        key
-    });
-    let mut player = Player {
-        id: hub.accept(Role::World, server_key.into(), Time::ZERO),
-        name: format!("Player{number:04}"),
-        client_key,
-        server_key,
-        link: Link::client(&link::Config::default(), client_key.into(), Time::ZERO),
-    };
-    player.settle(hub);
-
-    let hello = Message::Hello {
-        version_major: 1,
-        version_minor: 2,
-        software: b"bench",
-        capabilities: b"addon-msg/1",
-        language: b"",
-    };
-    player.link.send(hello.to_packet()).unwrap();
-    let character = hub.enter_world(player.id, player.name.parse().unwrap()).unwrap();
-    hub.roster_mut().move_to(character, position).unwrap();
-    player.settle(hub);
-    player
 }

@@ -11,6 +11,7 @@ use archext::server::{
 };
 use archext::wire::Message;
 use archext::{link, Role, WriteBuffer};
+use archext_testnet::Side;
 use proptest::prelude::*;
 
 use crate::script::ALL;
@@ -67,9 +68,10 @@ fn a_character_enters_once_on_a_world_connection_under_a_free_name() {
 fn a_connection_that_ends_is_reported_once_and_takes_its_character_along() {
     let mut sim = Sim::new();
     let alix = sim.player("Alix");
-    sim.hub.handle_eof(alix);
-    assert!(matches!(sim.hub.poll_event(), Some((id, Err(link::Error::Closed))) if id == alix));
-    assert!(sim.hub.poll_event().is_none() && sim.hub.roster().is_empty());
+    sim.disconnect(alix);
+    sim.settle();
+    assert_eq!(sim.ends(alix), [Side::Client, Side::Server].map(|it| (it, link::Error::Closed)));
+    assert!(sim.hub.roster().is_empty());
 }
 
 #[test]
@@ -112,8 +114,10 @@ fn only_connections_with_new_output_are_writable_each_once() {
 fn a_host_that_never_asks_what_is_writable_leaves_no_list_growing() {
     let mut sim = Sim::new();
     let stays = sim.player("Alix");
-    for _ in 0..100 {
-        let id = sim.connect_raw(Role::World);
+    let others = [(); 100].map(|()| sim.connect_raw(Role::World));
+    sim.hub.send_game_packet(stays, game_packet(b"")).unwrap();
+    for id in others {
+        sim.hub.send_game_packet(id, game_packet(b"")).unwrap();
         sim.hub.close(id);
     }
     assert!(format!("{:?}", sim.hub).matches("ConnectionId").count() < 10);

@@ -116,7 +116,8 @@ fn a_slow_reader_loses_deliveries_past_256_kib_and_the_others_lose_nothing() {
         sim.wait(110);
     }
     sim.set_reads(slow, true);
-    let admitted = (256 << 10) / 305 + 1;
+    // One is in the `WriteBuffer`, and one takes the queue over its budget.
+    let admitted = (256 << 10) / 305 + 2;
     assert_eq!([alix, slow].map(|id| sim.messages(id).len()), [900, admitted]);
     let count = |event| if let Event::DeliveriesDropped(count) = event { count } else { 0 };
     assert_eq!(sim.server_events(slow).into_iter().map(count).sum::<u64>(), 900 - admitted as u64);
@@ -152,10 +153,11 @@ fn the_default_budget_for_replies_is_256_kib() {
         sim.send_raw(alix, refused());
         sim.hub.wants_input(alix)
     });
-    assert_eq!(answered.count(), (256 << 10) / 30);
+    // The first reply is in the `WriteBuffer`.
+    assert_eq!(answered.count(), (256 << 10) / 30 + 1);
     (0..10).for_each(|_| sim.send_raw(alix, refused()));
     sim.set_reads(alix, true);
-    assert_eq!(sim.packets(alix).len(), (256 << 10) / 30 + 11);
+    assert_eq!(sim.packets(alix).len(), (256 << 10) / 30 + 12);
 }
 
 #[test]

@@ -1,17 +1,19 @@
-//! A hub and its clients on a virtual clock, with real encrypted bytes between them.
+//! The test network, with a log of what each side saw and short ways to say common steps.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::mem;
+use std::ops::{Deref, DerefMut};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use archext::client::{self, To};
-use archext::link::{self, Key, Link};
+use archext::link::{self, Direction, Key};
 use archext::server::{self, ConnectionId, Hub, PlayerId, Position};
 use archext::wire::{Message, Packet};
 use archext::{ResultCode, Role, Time, WriteBuffer};
+use archext_testnet::{Event, Network, Side};
 
 pub(crate) const RADIUS: f64 = 8000.0;
 
@@ -88,28 +90,33 @@ pub(crate) fn wishing(language: &str) -> client::Config {
     config
 }
 
-enum End {
-    Client(Box<client::Connection>),
-    /// Sends whatever a test likes, as fast as it likes.
-    Raw(Box<Link>),
-}
-
-struct Peer {
-    end: End,
+#[derive(Default)]
+struct Log {
     events: Vec<client::Event>,
     packets: Vec<Packet>,
     server_events: Vec<server::Event>,
-    /// What the client wrote and the network has not delivered.
-    in_flight: Vec<u8>,
-    stalled: bool,
-    reads: bool,
+    ends: Vec<(Side, link::Error)>,
 }
 
-/// Peers go by their connection's id.
+/// Peers go by their connection's id. A connection that ends fails the test, unless the test
+/// closed it or called `expect_end`.
 pub(crate) struct Sim {
-    pub(crate) hub: Hub,
-    pub(crate) now: Time,
-    peers: BTreeMap<ConnectionId, Peer>,
+    net: Network,
+    logs: BTreeMap<ConnectionId, Log>,
+}
+
+impl Deref for Sim {
+    type Target = Network;
+
+    fn deref(&self) -> &Network {
+        &self.net
+    }
+}
+
+impl DerefMut for Sim {
+    fn deref_mut(&mut self) -> &mut Network {
+        &mut self.net
+    }
 }
 
 impl Sim {
@@ -120,44 +127,35 @@ impl Sim {
     pub(crate) fn with(change: impl FnOnce(&mut server::Config)) -> Self {
         let mut config = server_config();
         change(&mut config);
-        Self { hub: Hub::new(Arc::new(config), RADIUS), now: Time::ZERO, peers: BTreeMap::new() }
+        Self { net: Network::new(Hub::new(Arc::new(config), RADIUS)), logs: BTreeMap::new() }
     }
 
     /// A real client, after its negotiation.
     pub(crate) fn connect(&mut self, role: Role, config: client::Config) -> ConnectionId {
-        let mut connection = client::Connection::new(config);
-        connection.connect(role, key(1), self.now);
-        self.add(role, End::Client(Box::new(connection)))
+        self.open(|net| net.connect(role, client::Connection::new(config)))
     }
 
     /// A real client on a world connection, which does `early` before its handshake.
     pub(crate) fn connect_after(&mut self, early: fn(&mut client::Connection)) -> ConnectionId {
-        let mut connection = client::Connection::new(client::Config::default());
-        connection.connect(Role::World, key(1), self.now);
-        early(&mut connection);
-        self.add(Role::World, End::Client(Box::new(connection)))
+        self.open(|net| {
+            let id = net.connect(Role::World, client::Connection::new(client::Config::default()));
+            early(net.client(id));
+            id
+        })
     }
 
     /// A bare link after its handshake. It has sent no HELLO.
     pub(crate) fn connect_raw(&mut self, role: Role) -> ConnectionId {
-        self.add(role, End::Raw(Box::new(Link::client(&link::Config::default(), key(1), self.now))))
+        self.open(|net| net.connect_raw(role))
     }
 
     /// Takes a real client to a new socket.
     pub(crate) fn reconnect(&mut self, old: ConnectionId, role: Role) -> ConnectionId {
-        self.hub.close(old);
-        let now = self.now;
-        self.connection(old).connect(role, key(3), now);
-        let end = self.peers.remove(&old).unwrap().end;
-        self.add(role, end)
+        self.open(|net| net.reconnect(old, role))
     }
 
-    fn add(&mut self, role: Role, end: End) -> ConnectionId {
-        let id = self.hub.accept(role, key(2 + self.peers.len() as u8), self.now);
-        let (events, packets, server_events, in_flight) = Default::default();
-        let peer =
-            Peer { end, events, packets, server_events, in_flight, stalled: false, reads: true };
-        self.peers.insert(id, peer);
+    fn open(&mut self, connect: impl FnOnce(&mut Network) -> ConnectionId) -> ConnectionId {
+        let id = connect(&mut self.net);
         self.settle();
         id
     }
@@ -186,10 +184,7 @@ impl Sim {
     }
 
     pub(crate) fn enter(&mut self, id: ConnectionId, name: &str) {
-        self.hub.enter_world(id, p(name)).unwrap();
-        if let End::Client(connection) = &mut self.peer(id).end {
-            connection.session_mut().enter_world();
-        }
+        self.net.enter_world(id, p(name)).unwrap();
         self.settle();
     }
 
@@ -203,8 +198,7 @@ impl Sim {
     }
 
     pub(crate) fn connection(&mut self, id: ConnectionId) -> &mut client::Connection {
-        let End::Client(connection) = &mut self.peer(id).end else { panic!("a bare link") };
-        connection
+        self.net.client(id)
     }
 
     pub(crate) fn client(&mut self, id: ConnectionId) -> &mut client::Session {
@@ -218,8 +212,7 @@ impl Sim {
     }
 
     pub(crate) fn send_raw(&mut self, id: ConnectionId, packet: Packet) {
-        let End::Raw(link) = &mut self.peer(id).end else { panic!("a real client") };
-        link.send(packet).unwrap();
+        self.net.link(id).send(packet).unwrap();
         self.settle();
     }
 
@@ -238,15 +231,15 @@ impl Sim {
     }
 
     pub(crate) fn packets(&mut self, id: ConnectionId) -> Vec<Packet> {
-        mem::take(&mut self.peer(id).packets)
+        mem::take(&mut self.log(id).packets)
     }
 
     pub(crate) fn events(&mut self, id: ConnectionId) -> Vec<client::Event> {
-        mem::take(&mut self.peer(id).events)
+        mem::take(&mut self.log(id).events)
     }
 
     pub(crate) fn server_events(&mut self, id: ConnectionId) -> Vec<server::Event> {
-        mem::take(&mut self.peer(id).server_events)
+        mem::take(&mut self.log(id).server_events)
     }
 
     /// A real client's events, which must all be AddOn messages.
@@ -264,81 +257,40 @@ impl Sim {
 
     /// While stalled, the network holds what the client writes. Then it delivers all at once.
     pub(crate) fn set_stalled(&mut self, id: ConnectionId, stalled: bool) {
-        self.peer(id).stalled = stalled;
+        self.net.pipe(id, Direction::ToServer).set_stalled(stalled);
         self.settle();
     }
 
+    /// For a client that does not read, the hub fills one `WriteBuffer` and can write none of it.
     pub(crate) fn set_reads(&mut self, id: ConnectionId, reads: bool) {
-        self.peer(id).reads = reads;
+        self.net.pipe(id, Direction::ToClient).set_full(!reads);
         self.settle();
+    }
+
+    /// Which sides have seen an expected end of the connection, and its cause.
+    pub(crate) fn ends(&mut self, id: ConnectionId) -> Vec<(Side, link::Error)> {
+        mem::take(&mut self.log(id).ends)
     }
 
     /// Lets time pass, waking the machines at their own deadlines only.
     pub(crate) fn wait(&mut self, millis: u64) {
-        let end = self.now + Duration::from_millis(millis);
-        self.settle();
-        while self.now < end {
-            let deadlines = self.clients().filter_map(|client| client.poll_timeout());
-            let now = deadlines.fold(end, Time::min);
-            assert!(now > self.now, "a deadline was left in the past");
-            self.now = now;
-            self.clients().for_each(|client| client.handle_timeout(now));
-            self.settle();
+        for event in self.net.wait(Duration::from_millis(millis)).unwrap() {
+            match event {
+                Event::Server(id, event) => self.log(id).server_events.push(event),
+                Event::Client(id, event) => self.log(id).events.push(event),
+                Event::Raw(id, link::Event::Packet(packet)) => self.log(id).packets.push(packet),
+                Event::Raw(..) => {}
+                Event::Ended(id, side, cause) => self.log(id).ends.push((side, cause)),
+            }
         }
     }
 
     /// Carries bytes both ways until nothing moves. No time passes.
     pub(crate) fn settle(&mut self) {
-        for _ in 0..1000 {
-            while let Some((id, event)) = self.hub.poll_event() {
-                self.peer(id).server_events.extend(event);
-            }
-            let (hub, now) = (&mut self.hub, self.now);
-            if self.peers.iter_mut().map(|(&id, peer)| peer.carry(hub, id, now)).sum::<usize>() == 0
-            {
-                return;
-            }
-        }
-        panic!("the machines never fall silent");
+        self.wait(0);
     }
 
-    fn clients(&mut self) -> impl Iterator<Item = &mut client::Connection> {
-        self.peers.values_mut().filter_map(|peer| match &mut peer.end {
-            End::Client(connection) => Some(&mut **connection),
-            End::Raw(_) => None,
-        })
-    }
-
-    fn peer(&mut self, id: ConnectionId) -> &mut Peer {
-        self.peers.get_mut(&id).unwrap()
-    }
-}
-
-impl Peer {
-    /// Gives how many bytes moved.
-    fn carry(&mut self, hub: &mut Hub, id: ConnectionId, now: Time) -> usize {
-        let down = drain(|out| self.reads && hub.poll_transmit(id, out));
-        match &mut self.end {
-            End::Client(connection) => {
-                connection.handle_input(now, &down);
-                self.events.extend(events(|| connection.poll_event()).0);
-                self.in_flight.extend(drain(|out| connection.poll_transmit(now, out)));
-            }
-            End::Raw(link) => {
-                link.handle_input(now, &down);
-                for event in events(|| link.poll_event()).0 {
-                    if let link::Event::Packet(packet) = event {
-                        self.packets.push(packet);
-                    }
-                }
-                self.in_flight.extend(drain(|out| link.poll_transmit(out)));
-            }
-        }
-        if self.stalled || self.in_flight.is_empty() || !hub.wants_input(id) {
-            return down.len();
-        }
-        let up = mem::take(&mut self.in_flight);
-        hub.handle_input(id, now, &up);
-        down.len() + up.len()
+    fn log(&mut self, id: ConnectionId) -> &mut Log {
+        self.logs.entry(id).or_default()
     }
 }

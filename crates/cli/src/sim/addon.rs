@@ -59,7 +59,7 @@ fn channels(stage: &mut Stage<'_>) -> Result<()> {
     {
         for name in ["Alice", "Bob", "Retro"] {
             let player = stage.player(name)?;
-            stage.hub.roster_mut().set_group(player, group, Some(1))?;
+            stage.net.hub.roster_mut().set_group(player, group, Some(1))?;
         }
         stage.send(
             "Bob",
@@ -113,7 +113,7 @@ fn refusals(stage: &mut Stage<'_>) -> Result<()> {
     }
 
     let bob = stage.player("Bob")?;
-    stage.hub.roster_mut().set_chat_banned(bob, true)?;
+    stage.net.hub.roster_mut().set_chat_banned(bob, true)?;
     stage.send("Bob", "says, under a chat ban", To::Say, "hey")?;
     stage.expect(&["Bob loses a Demo message: the server refused it with NOT_ALLOWED"])
 }
@@ -162,5 +162,5 @@ fn raw<'a>(prefix: &'a str, channel: Channel, target: &'a str, payload: &'a [u8]
 
 fn move_to(stage: &mut Stage<'_>, name: &str, x: f64) -> Result<()> {
     let player = stage.player(name)?;
-    Ok(stage.hub.roster_mut().move_to(player, Position { x, z: 0.0 })?)
+    Ok(stage.net.hub.roster_mut().move_to(player, Position { x, z: 0.0 })?)
 }

@@ -140,7 +140,7 @@ fn enter_by_the_ferry(stage: &mut Stage<'_>, name: &'static str) -> Result<()> {
     stage.note(name, "enters the world")?;
     stage.enter(name)?;
     let id = stage.connection(name)?;
-    let session = stage.hub.session(id).context("the connection has ended")?;
+    let session = stage.net.hub.session(id).context("the connection has ended")?;
     let view = Packet::new(VIEW_PACKET, session.text(TextKind::NpcName, FERRYMAN).as_bytes());
-    Ok(stage.hub.send_game_packet(id, view)?)
+    Ok(stage.net.hub.send_game_packet(id, view)?)
 }

@@ -1,9 +1,9 @@
 //! `archext sim`: the scenarios of §10, in memory and on a virtual clock.
 
-mod actor;
 mod addon;
 mod lang;
 mod stage;
+mod words;
 
 use std::io::Write;
 

@@ -1,23 +1,23 @@
-//! A real server and real clients on a virtual clock, as an object for Lua to steer.
+//! The test network as an object for Lua to steer.
 //! `support.lua` describes its methods.
 
 use std::cell::RefCell;
-use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use archext::client::{self, Connection};
+use archext::link::Direction;
 use archext::server::{self, ConnectionId, Delivery, Group, Hub};
 use archext::text::Catalogue;
-use archext::{Channel, Limits, Role, TextKind, Time, WriteBuffer};
+use archext::{Channel, Limits, Role, TextKind, Time};
 use archext_lua::Binding;
+use archext_testnet::Event;
 use mlua::{ExternalResult, IntoLuaMulti, Lua, MultiValue, Result, Table};
 use mlua::{UserData, UserDataMethods};
 
 pub(crate) struct Network {
-    hub: Hub,
-    now: Time,
+    net: archext_testnet::Network,
     clients: Vec<Client>,
 }
 
@@ -25,9 +25,6 @@ struct Client {
     connection: Rc<RefCell<Connection>>,
     binding: Binding<Rc<RefCell<Connection>>>,
     socket: Option<ConnectionId>,
-    /// What the client wrote and the network has not delivered.
-    in_flight: Vec<u8>,
-    stalled: bool,
 }
 
 pub(crate) fn create(_: &Lua, options: Table) -> Result<Network> {
@@ -47,7 +44,8 @@ pub(crate) fn create(_: &Lua, options: Table) -> Result<Network> {
     let rate = &mut config.limits.rate;
     rate.burst = options.get::<Option<_>>("burst")?.unwrap_or(rate.burst);
     rate.per_second = options.get::<Option<_>>("perSecond")?.unwrap_or(rate.per_second);
-    Ok(Network { hub: Hub::new(Arc::new(config), 8000.0), now: Time::ZERO, clients: Vec::new() })
+    let net = archext_testnet::Network::new(Hub::new(Arc::new(config), 8000.0));
+    Ok(Network { net, clients: Vec::new() })
 }
 
 impl UserData for Network {
@@ -55,35 +53,36 @@ impl UserData for Network {
         methods.add_method_mut("add", |lua, this, ()| {
             let connection = Rc::new(RefCell::new(Connection::new(client::Config::default())));
             let binding = Binding::install(lua, Rc::clone(&connection), || ())?;
-            let (socket, in_flight, stalled) = Default::default();
-            this.clients.push(Client { connection, binding, socket, in_flight, stalled });
+            this.clients.push(Client { connection, binding, socket: None });
             Ok(this.clients.len() - 1)
         });
         methods.add_method_mut("reload", |lua, this, index: usize| {
             this.clients[index].binding.reload(lua, || ())
         });
         methods.add_method_mut("connect", |_, this, (index, login): (usize, bool)| {
-            let (client, role) =
-                (&mut this.clients[index], if login { Role::Login } else { Role::World });
-            client.socket = Some(this.hub.accept(role, [1; 32].into(), this.now));
-            client.connection.borrow_mut().connect(role, [2; 32].into(), this.now);
+            let role = if login { Role::Login } else { Role::World };
+            let client = &mut this.clients[index];
+            client.socket = Some(match client.socket {
+                Some(old) => this.net.reconnect(old, role),
+                None => this.net.connect(role, Rc::clone(&client.connection)),
+            });
             Ok(())
         });
         methods.add_method_mut("enter", |_, this, (index, name): (usize, String)| {
-            let client = &this.clients[index];
-            let player = this.hub.enter_world(client.socket.unwrap(), name.parse().unwrap());
-            client.connection.borrow_mut().session_mut().enter_world();
-            this.hub.roster_mut().set_group(player.unwrap(), Group::Party, Some(1)).into_lua_err()
+            let player = this.net.enter_world(this.socket(index), name.parse().unwrap()).unwrap();
+            this.net.hub.roster_mut().set_group(player, Group::Party, Some(1)).into_lua_err()
         });
         methods.add_method_mut("drop", |_, this, index: usize| {
-            let client = &mut this.clients[index];
-            this.hub.close(client.socket.take().unwrap());
-            client.in_flight.clear();
-            client.connection.borrow_mut().handle_eof();
+            this.net.disconnect(this.socket(index));
             Ok(())
         });
         methods.add_method_mut("stall", |_, this, (index, stalled): (usize, bool)| {
-            this.clients[index].stalled = stalled;
+            this.net.pipe(this.socket(index), Direction::ToServer).set_stalled(stalled);
+            Ok(())
+        });
+        methods.add_method_mut("stallAfterHandshake", |_, this, index: usize| {
+            while this.pass_event(this.net.now()).unwrap() != client::Event::Connected {}
+            this.net.pipe(this.socket(index), Direction::ToServer).set_stalled(true);
             Ok(())
         });
         methods.add_method("mode", |_, this, index: usize| {
@@ -98,11 +97,11 @@ impl UserData for Network {
             let (limits, prefix) = (Limits::default(), "AC.News".parse().unwrap());
             let news =
                 Delivery::from_server(limits, prefix, Channel::Server, None, text.as_bytes());
-            this.hub.deliver(this.clients[index].socket.unwrap(), &news.unwrap()).into_lua_err()
+            this.net.hub.deliver(this.socket(index), &news.unwrap()).into_lua_err()
         });
         methods.add_method_mut("step", |_, this, millis: u64| {
-            this.now += Duration::from_millis(millis);
-            this.clients.iter_mut().for_each(|client| client.carry(&mut this.hub, this.now));
+            let until = this.net.now() + Duration::from_millis(millis);
+            while this.pass_event(until).is_some() {}
             Ok(())
         });
         methods.add_method_mut("poll", |lua, this, index: usize| {
@@ -112,27 +111,20 @@ impl UserData for Network {
     }
 }
 
-impl Client {
-    /// One trip to the server and back. What the client writes then stays in flight.
-    fn carry(&mut self, hub: &mut Hub, now: Time) {
-        let (mut connection, mut out) = (self.connection.borrow_mut(), WriteBuffer::new());
-        if let Some(socket) = self.socket {
-            if !self.stalled {
-                hub.handle_input(socket, now, &mem::take(&mut self.in_flight));
+impl Network {
+    fn socket(&self, client: usize) -> ConnectionId {
+        self.clients[client].socket.unwrap()
+    }
+
+    /// Hands the next event of any client to its binding, and gives it too. A connection that ends
+    /// unexpectedly is a panic, so that no `pcall` can hide it.
+    fn pass_event(&mut self, until: Time) -> Option<client::Event> {
+        loop {
+            if let Event::Client(id, event) = self.net.next_event(until).unwrap()? {
+                let client = self.clients.iter_mut().find(|client| client.socket == Some(id));
+                client.unwrap().binding.handle_event(&event);
+                return Some(event);
             }
-            while hub.poll_event().is_some() {}
-            while hub.poll_transmit(socket, &mut out) {
-                connection.handle_input(now, &out);
-                out.clear();
-            }
-        }
-        connection.handle_timeout(now);
-        while let Ok(Some(event)) = connection.poll_event() {
-            self.binding.handle_event(&event);
-        }
-        while connection.poll_transmit(now, &mut out) {
-            self.in_flight.extend_from_slice(&out);
-            out.clear();
         }
     }
 }

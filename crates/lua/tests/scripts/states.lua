@@ -75,10 +75,7 @@ end
 local function unanswered()
   local player = World.new():offline()
   player:host("connect", false)
-  for _ = 1, 10 do
-    player.world.network:step(0)
-    player:host("stall", player:host("mode") == "Waiting")
-  end
+  player:host("stallAfterHandshake")
   return player
 end
 

@@ -8,6 +8,7 @@
 ---@field enter fun(self: Network, client: integer, name: string) It joins the party, and no guild.
 ---@field drop fun(self: Network, client: integer)
 ---@field stall fun(self: Network, client: integer, stalled: boolean) Holds back what it writes.
+---@field stallAfterHandshake fun(self: Network, client: integer)
 ---@field mode fun(self: Network, client: integer): string
 ---@field wish fun(self: Network, client: integer, language: string)
 ---@field announce fun(self: Network, client: integer, text: string) The server sends `AC.News`.
