@@ -32,7 +32,8 @@ impl InvalidFile {
     fn from_json(error: &serde_json::Error) -> Self {
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        Self { line: Some(error.line()), cause: cause.into() }
+        let cause = if error.is_data() { cause.into() } else { format!("not plain JSON: {cause}") };
+        Self { line: Some(error.line()), cause }
     }
 }
 

@@ -50,6 +50,7 @@ fn malformed_titles_give_their_line_and_cause() {
         ("{\n\"titles\": [\"a\"]}", 2, "expected an object that gives"),
         ("{\"titles\": {\n\n\"a\": 1}}", 3, "expected a string"),
         ("{\"titles\": {},\n}", 2, "trailing comma"),
+        ("// a comment\n{}", 1, "not plain JSON"),
         ("{}\n{}", 2, "trailing characters"),
     ] {
         let error = Titles::from_json(json).unwrap_err();

@@ -135,6 +135,7 @@ fn where_the_readings_differ_the_error_names_both_flags_and_each_gives_its_own()
         (tabs("\"Halt!\" he cried"), "\"Halt!\" he cried", None),
         (tabs("\"Open"), "\"Open", Some("Open\nquest_name\t2\t\tshut")),
         (tabs("a\r"), "a\r", Some("a")),
+        (tabs("\"Halt!\"").replacen('\n', "\r\n", 1), "\"Halt!\"", Some("Halt!")),
         (swallowing.into(), "a", Some("")),
     ] {
         let scratch = Scratch::new();
@@ -165,6 +166,14 @@ fn a_file_with_no_header_loads_only_as_mariadbs() {
     assert!(refused(&flags).contains("but the first has 6; use the query export-texts.sql"));
     scratch.write("texts", "\"quest_name\",1,\"\",\"Oar\"\n\"quest_name\",2,\"\",\"cut sh");
     assert!(refused(&flags).contains("line 2: a quoted cell does not end"));
+}
+
+#[test]
+fn mariadbs_rows_must_end_alike() {
+    let (scratch, file) = (Scratch::new(), with_cell(TAB_HEADER, "a") + "npc_name\t1\t\tb\r\n");
+    let path = scratch.write("texts", file.replacen('\n', "\r\n", 1));
+    let error = refused(&["--texts", &path, "--texts-from", "mariadb"]);
+    assert!(error.contains("line 2: some rows end in LF and others in CRLF"), "{error}");
 }
 
 #[test]
@@ -221,7 +230,8 @@ fn another_kind_of_file_is_named_with_what_to_give_instead() {
 fn a_wrong_export_gives_its_name_line_and_cause() {
     let csv = |rows: &str| format!("{HEADER}{rows}").into_bytes();
     for (content, expected) in [
-        (vec![], "line 1: the header lacks `kind`"),
+        (vec![], "the file is empty"),
+        ("Texts".into(), "line 1: the header lacks `kind`"),
         ("Texts\nkind;ref_id;text\n".into(), "line 2: the header lacks `lang`;"),
         ("kind,ref_id,lang,text,Text\n".into(), "line 1: the header has two columns named `text`"),
         (

@@ -29,6 +29,7 @@ pub(super) struct Header {
 impl Header {
     /// Finds the first line that names all the columns.
     pub(super) fn find(file: &str, origin: Option<Origin>) -> Result<Self> {
+        ensure!(!file.trim().is_empty(), "the file is empty");
         let (mut start, mut nearest) = (0, (0, NAMES.to_vec()));
         // CRLF ends two pieces.
         for line in file.split_inclusive(['\r', '\n']).take(2 * HEADER_LINES) {
@@ -68,11 +69,16 @@ impl Header {
             };
             *column = place;
         }
-        let line_end = ["\r\n", "\r"].into_iter().find(|it| file[end..].starts_with(it));
+        // A header that was added by hand may end otherwise than the rows.
+        let line_end = match file[end..].strip_prefix("\r\n") {
+            Some(rows) if rows.contains("\r\n") => "\r\n",
+            None if file[end..].starts_with('\r') => "\r",
+            _ => "\n",
+        };
         Ok(Self {
             body: end,
             separator,
-            line_end: line_end.unwrap_or("\n"),
+            line_end,
             padded: cells.iter().skip(1).all(|name| name.starts_with(' ')),
             columns,
             is_null: places(cells, "is_null").next(),

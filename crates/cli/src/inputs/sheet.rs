@@ -99,6 +99,12 @@ impl<'a> Sheet<'a> {
                  `--texts-from spreadsheet`, {fault}"
             );
         }
+        let holds_rows = record.cells.len() > self.header.width
+            && (0..record.cells.len())
+                .any(|column| !record.is_literal(column) && record.cells[column].contains('\n'));
+        if holds_rows && self.header.line_end == "\r\n" {
+            return anyhow!("{line}: some rows end in LF and others in CRLF; make them the same");
+        }
         anyhow!("{line}: {fault}; if the file comes from a database, use {EXPORT}")
     }
 
@@ -147,9 +153,10 @@ impl Rows<'_> {
             let cell = &record.cells[column];
             cell.strip_prefix(' ').filter(|_| header.padded && column > 0).unwrap_or(cell)
         });
+        let says_null = header.is_null.and_then(|column| record.cells.get(column));
         let is_null = matches!(text, "NULL" | "\\N")
             && !record.is_literal(header.columns[3])
-            && header.is_null.and_then(|column| record.cells.get(column)) != Some("0");
+            && !says_null.is_some_and(|cell| cell.starts_with('0'));
         Row { kind, id, language, text: (!is_null).then_some(text) }
     }
 
