@@ -243,7 +243,7 @@ fn a_wrong_export_gives_its_name_line_and_cause() {
             [&csv("npc_name,1,,a\nnpc_name,2,,")[..], b"\xE9"].concat(),
             "line 3: the text is not Unicode",
         ),
-        (b"k\0i\0n\0d\0".into(), "line 1: the text is not Unicode"),
+        (b"k\0i\0n\0d\0".into(), "line 1: there is a NUL character"),
         (csv("npc_name,1,,\"a, b\nnpc_name,2,,b\n"), "line 2: a quoted cell"),
         (csv("npc_name,1,,\"a, b\nnpc_name,2,,\"b\"\n"), "line 2: a quoted cell"),
         (format!("npc_name,1,,a\n{HEADER}").into(), "line 1: there is no header above"),

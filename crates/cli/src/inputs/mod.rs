@@ -146,10 +146,14 @@ fn read_bytes<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let damage = if malformed { text.find(char::REPLACEMENT_CHARACTER) } else { None };
-    // UTF-16 with no byte order mark is well-formed UTF-8, full of NULs.
-    if let Some(offset) = damage.or_else(|| text.find('\0')) {
+    if let Some(offset) = damage {
         let line = line_at(&text, offset);
         bail!("line {line}: the text is not Unicode; save the file as UTF-8");
+    }
+    // UTF-16 with no byte order mark is well-formed UTF-8, full of NULs.
+    if let Some(offset) = text.find('\0') {
+        let line = line_at(&text, offset);
+        bail!("line {line}: there is a NUL character; remove it, or save the file as UTF-8");
     }
     Ok(text)
 }

@@ -29,7 +29,7 @@ impl<'a> Sheet<'a> {
 
     /// Calls `take` for each row that is not empty, and puts the row's line before any error.
     pub(super) fn for_each_row(&self, mut take: impl FnMut(Row<'_>) -> Result<()>) -> Result<()> {
-        if self.origin.is_none() && self.header.separator == b'\t' {
+        if self.origin.is_none() {
             self.compare_readings()?;
         }
         let mut rows = self.rows(self.origin.unwrap_or(Origin::Spreadsheet));
@@ -56,6 +56,10 @@ impl<'a> Sheet<'a> {
     /// Between tabs MariaDB leaves quotes and carriage returns as they are, so the readings can
     /// differ with no backslash at all. A file that it cannot have written leaves no doubt.
     fn compare_readings(&self) -> Result<()> {
+        let has_either = || memchr::memchr2(b'"', b'\r', self.file.as_bytes()).is_some();
+        if self.header.separator != b'\t' || !has_either() {
+            return Ok(());
+        }
         let (mut sheet, mut database) =
             (self.rows(Origin::Spreadsheet), self.rows(Origin::Mariadb));
         loop {
