@@ -204,14 +204,15 @@ fn null_is_a_missing_text_unless_the_export_says_otherwise() {
 
 #[test]
 fn another_kind_of_file_is_named_with_what_to_give_instead() {
-    let zip = |name: &str| [b"PK\x03\x04\x14\0\xE9", name.as_bytes()].concat();
+    let zip = |name: &str| [&b"PK\x03\x04"[..], &[0; 26], name.as_bytes()].concat();
     let insert = "insert into t (id, kind, ref_id, lang, text, source) values\n(1, 'a', 2);";
     for (content, name, remedy) in [
-        (zip("[Content_Types].xml"), "an Excel workbook (.xlsx)", "as CSV"),
-        (zip("mimetypeapplication/vnd.oasis.opendocument.spreadsheet"), "an OpenDocument", "CSV"),
-        (zip("texts.csv"), "a zip archive", "file that it holds"),
-        (b"\xD0\xCF\x11\xE0\xA1\xB1".into(), "an Excel workbook (.xls)", "as CSV"),
-        (b"\x1F\x8B\x08\0".into(), "a gzip archive", "file that it holds"),
+        (zip("xl/workbook.xml"), "an Excel workbook (.xlsx)", "as CSV"),
+        (zip("docProps/app.xml xl/workbook.xml"), "an Excel workbook (.xlsx)", "as CSV"),
+        (zip("mimetypeapplication/vnd.oasis.opendocument.spreadsheet"), "a .ods file", "CSV"),
+        (zip("texts.csv"), "an archive (.zip)", "texts that it holds"),
+        (b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1".into(), "an Excel workbook (.xls)", "as CSV"),
+        (b"\x1F\x8B\x08\0".into(), "an archive (.gz)", "texts that it holds"),
         (b"-- MariaDB dump\n\n/*!40101 SET NAMES latin1 */;\n\xE9".into(), "SQL", "export-texts"),
         (insert.into(), "SQL", "export-texts"),
         (include_bytes!("../export-texts.sql").into(), "SQL", "export-texts"),
@@ -222,8 +223,10 @@ fn another_kind_of_file_is_named_with_what_to_give_instead() {
         let error = refused(&["--texts", &Scratch::new().write("texts", content)]);
         assert!(error.contains(&format!("this is {name}")) && error.contains(remedy), "{error}");
     }
-    let lookalike = format!("[draft]\n{HEADER}quest_name,1,,\"Key:\ninsert into the lock\"\n");
-    assert_eq!(quest_name(&serve_texts(lookalike), "fr", 1), "Key:\ninsert into the lock");
+    for title in ["[draft]", "BMW's quests"] {
+        let lookalike = format!("{title}\n{HEADER}quest_name,1,,\"Key:\ninsert into it\"\n");
+        assert_eq!(quest_name(&serve_texts(lookalike), "fr", 1), "Key:\ninsert into it");
+    }
 }
 
 #[test]
