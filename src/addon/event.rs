@@ -11,7 +11,8 @@ use crate::{Language, ResultCode, Software, Version};
 pub enum Event {
     /// `CHAT_MSG_ADDON`: a message with a registered prefix.
     Message(AddonMessage),
-    /// `ARCHCORE_EXTENSIONS_READY`: the world connection has negotiated.
+    /// `ARCHCORE_EXTENSIONS_READY`: the character is in the world, on a connection that has
+    /// negotiated.
     Ready {
         /// The server's name for itself.
         software: Software,

@@ -1,6 +1,7 @@
 //! What belongs to one Lua state: its prefixes, and what it has yet to be told.
 
 use alloc::collections::{BTreeSet, VecDeque};
+use core::mem;
 
 use super::{Argument, Event, RegisterResult};
 use crate::client::{self, Session};
@@ -20,7 +21,7 @@ pub struct Interface {
     /// How many of `events` are `Negotiated`. READY waits for the last, and so comes after what
     /// earlier connections left and before what its own brings.
     negotiations: usize,
-    /// The connection for which READY has fired.
+    /// The connection for which READY has fired since the character last entered the world.
     announced: Option<u64>,
 }
 
@@ -81,29 +82,36 @@ impl Interface {
 
     /// The next event for the AddOns.
     ///
-    /// READY is read from the session as it is now, so it never speaks of a connection that has
-    /// ended, and the getters agree with it. A message is matched with the prefixes of this moment
-    /// too, so one that READY's handler registers misses nothing.
+    /// READY waits until the character is in the world, since that is when a game client loads its
+    /// AddOns, and so does whatever the server sends unasked. It is read from the session as it is
+    /// now, so it never speaks of a connection that has ended, and the getters agree with it. A
+    /// message is matched with the prefixes of this moment too, so one that READY's handler
+    /// registers misses nothing.
     pub fn poll_event(&mut self, session: &Session) -> Option<Event> {
         loop {
-            if let Some(ready) = self.poll_ready(session) {
-                return Some(ready);
+            let is_current = self.negotiations == 0 && session.role() == Some(Role::World);
+            let mut next = 0;
+            if let Some(agreement) = session.agreement().filter(|_| is_current) {
+                let connection = Some(session.connections());
+                if !session.is_in_world() {
+                    self.announced = None;
+                    next = self.events.iter().position(Queued::is_answer)?;
+                } else if mem::replace(&mut self.announced, connection) != connection {
+                    let (software, version) = (agreement.software.clone(), agreement.version);
+                    return Some(Event::Ready { software, version });
+                }
             }
-            match self.events.pop_front()? {
+            match self.events.remove(next)? {
                 Queued::Negotiated => self.negotiations -= 1,
                 Queued::Event(Event::Message(it)) if !self.prefixes.contains(&it.prefix) => {}
                 Queued::Event(event) => return Some(event),
             }
         }
     }
+}
 
-    fn poll_ready(&mut self, session: &Session) -> Option<Event> {
-        let is_due = self.negotiations == 0 && session.role() == Some(Role::World);
-        let agreement = session.agreement().filter(|_| is_due)?;
-        let connection = Some(session.connections());
-        (core::mem::replace(&mut self.announced, connection) != connection).then(|| Event::Ready {
-            software: agreement.software.clone(),
-            version: agreement.version,
-        })
+impl Queued {
+    fn is_answer(&self) -> bool {
+        matches!(self, Self::Event(Event::Failed { .. } | Event::Texts(_)))
     }
 }

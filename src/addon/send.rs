@@ -12,7 +12,7 @@ use crate::{Channel, Name, Prefix};
 pub enum Argument<'a> {
     /// Nothing.
     Nil,
-    /// A string, or a number as the script's language writes it.
+    /// A string, or a number as text. A whole number has all its digits, and no `.0`.
     Text(&'a [u8]),
     /// Anything else.
     Other,

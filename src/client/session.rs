@@ -185,6 +185,10 @@ impl Session {
         event
     }
 
+    pub(crate) fn is_in_world(&self) -> bool {
+        self.in_world
+    }
+
     /// How many connections there were so far, which tells the present one from all others.
     pub(crate) fn connections(&self) -> u64 {
         self.connections

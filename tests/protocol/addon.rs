@@ -252,6 +252,20 @@ fn ready_does_not_fire_on_a_login_connection_or_before_the_agreement() {
 }
 
 #[test]
+fn outside_the_world_only_answers_fire_and_the_rest_follows_ready_at_each_entry() {
+    let (mut interface, mut plain) = (Interface::new(), online());
+    for _ in 0..2 {
+        plain.session_mut().send_message(p("Demo"), To::Say, b"").unwrap();
+        hear(&mut plain, b"Demo");
+        plain.session_mut().leave_world();
+        assert_eq!(names(&mut interface, &mut plain), [FAILED]);
+        plain.session_mut().enter_world();
+        assert!(interface.register(DEMO).is_registered());
+        assert_eq!(names(&mut interface, &mut plain), [READY, MESSAGE]);
+    }
+}
+
+#[test]
 fn ready_fires_once_though_it_outruns_the_sessions_event() {
     let (mut plain, mut interface) = (online(), Interface::new());
     assert_eq!(interface.poll_event(plain.session()).map(|event| event.name()), Some(READY));

@@ -9,7 +9,7 @@ use mlua::{
     BorrowedBytes, FromLua, FromLuaMulti, IntoLuaMulti, Lua, MaybeSend, Result, Table, Value,
 };
 
-/// Any value, where a string is expected. A number counts as one, as in Lua's own library.
+/// Any value, where a string is expected. A number counts as one.
 pub(crate) enum Text {
     Nil,
     String(BorrowedBytes<'static>),
@@ -18,13 +18,17 @@ pub(crate) enum Text {
 
 impl FromLua for Text {
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
-        Ok(match value {
-            Value::Nil => Self::Nil,
-            Value::String(_) | Value::Integer(_) | Value::Number(_) => {
-                Self::String(BorrowedBytes::from_lua(value, lua)?)
-            }
-            _ => Self::Other,
-        })
+        let digits = |digits: String| lua.create_string(digits).map(Value::String);
+        let text = match value {
+            Value::Nil => return Ok(Self::Nil),
+            // Lua would write 10/2 as `5.0`, and 2^53 with an exponent. Adding 0 turns -0 into 0.
+            Value::Number(whole) if whole.fract() == 0.0 => digits(format!("{:.0}", whole + 0.0))?,
+            // Lua 5.1 would round a long one to 14 digits.
+            Value::Integer(whole) => digits(whole.to_string())?,
+            Value::String(_) | Value::Number(_) => value,
+            _ => return Ok(Self::Other),
+        };
+        BorrowedBytes::from_lua(text, lua).map(Self::String)
     }
 }
 

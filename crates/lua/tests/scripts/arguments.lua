@@ -55,7 +55,7 @@ tests["binary texts, numbers and nil arrive unchanged"] = function()
     Same(alice.chat.SendAddonMessage("Demo", texts[index]), 0)
   end
   world:wait()
-  Same(bob:texts(), { "\x00\x09\x7C\x80\xFF", "\xC3", "", "", "42", "1.5", "2.0" })
+  Same(bob:texts(), { "\x00\x09\x7C\x80\xFF", "\xC3", "", "", "42", "1.5", "2" })
 end
 
 tests["the limit counts bytes, not characters"] = function()
@@ -131,6 +131,18 @@ tests["finalisers may call the API in the middle of any call"] = function()
   end
   collectgarbage()
   Same(finalised, 2000 * 16)
+end
+
+tests["a whole number is sent with all its digits and no point, as a text or a prefix"] = function()
+  local world, alice, bob = AliceAndBob()
+  for _, number in ipairs({ 10 / 2, -0.0, -3.0, 1e15, 2 ^ 53, 2 ^ 64, math.mininteger, 1 / 0 }) do
+    alice.chat.SendAddonMessage("Demo", number, "WHISPER", "Bob")
+  end
+  world:wait()
+  Same(bob:texts(), { "5", "0", "-3", "1000000000000000", "9007199254740992",
+    "18446744073709551616", "-9223372036854775808", "inf" })
+  bob.chat.RegisterAddonMessagePrefix(10 / 2)
+  Same(bob.chat.GetRegisteredAddonMessagePrefixes(), { "5", "Demo" })
 end
 
 return tests

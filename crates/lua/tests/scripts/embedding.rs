@@ -17,7 +17,7 @@ fn offline() -> Rc<RefCell<PlainConnection>> {
     Rc::new(RefCell::new(PlainConnection::new(Config::default())))
 }
 
-/// A plain connection, with its events still in it.
+/// A plain connection in the world, with its events still in it.
 fn negotiated() -> Arc<Mutex<PlainConnection>> {
     let server = Arc::new(archext::server::Config::default());
     let mut server = archext::server::PlainConnection::new(server, Role::World);
@@ -29,6 +29,7 @@ fn negotiated() -> Arc<Mutex<PlainConnection>> {
             plain.handle_packet(Time::ZERO, reply.into_packet());
         }
     }
+    plain.session_mut().enter_world();
     Arc::new(Mutex::new(plain))
 }
 

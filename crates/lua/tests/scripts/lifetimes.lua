@@ -18,11 +18,23 @@ tests["250 messages arrive in order, whenever the link stalls for 500 ms"] = fun
   end
 end
 
-tests["a greeting sent on READY arrives after entry"] = function()
+tests["AddOns that load on entering the world hear READY, though the host polled before"] = function()
   local world = World.new()
   local bob, alice = world:player("Bob"), world:offline()
-  alice.on[READY] = function() alice:count(1, 1) end
   alice:connect()
+  world:wait(1000)
+  Same(alice:take(), {})
+  alice:host("enter", "Alice")
+  alice.on[READY] = function() alice:count(1, 1) end
+  world:wait()
+  Same(bob:texts(), { "1" })
+end
+
+tests["a message sent before entry waits for it"] = function()
+  local world = World.new()
+  local bob, alice = world:player("Bob"), world:offline()
+  alice:connect()
+  alice:count(1, 1)
   world:wait(1000)
   Same({ bob:take(), alice.core.GetPendingMessages() }, { {}, 1 })
   alice:enter("Alice")
@@ -116,7 +128,7 @@ tests["frames that sleep through a reconnection get one READY, after the failure
       world.network:step(0)
     end
   end
-  world:wait()
+  alice:enter("Alice")
   Same(alice:take(), { { FAILED, "Demo", 5, "NOT_AVAILABLE", 1 }, { READY, "Core 1.0", 1, 2 } })
 end
 
