@@ -46,9 +46,9 @@ fn when_too_many_bytes_wait_the_largest_holders_are_given_up() {
         segments
     };
     let (printed, _) =
-        run(around((0..3).flat_map(unfinished).chain((3..9).flat_map(behind_a_hole))));
+        run(around((0..2).flat_map(unfinished).chain((2..5).flat_map(behind_a_hole))));
     let (before, _) = printed.split_once("[1] 7 server: RESULT").unwrap();
-    assert_eq!(before.matches("broken: ").count(), 5, "{printed}");
+    assert_eq!(before.matches("broken: ").count(), 3, "{printed}");
     assert!(before.contains("broken: a frame from the server is skipped"), "{printed}");
     assert!(before.contains("broken: the capture misses 60000 bytes"), "{printed}");
 }

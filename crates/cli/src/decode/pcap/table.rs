@@ -14,7 +14,7 @@ use crate::decode::place::Micros;
 /// How many of ArchLord's connections are followed at once, and how many others are remembered.
 const MAX_CONNECTIONS: usize = 16_384;
 /// How many bytes may wait in all connections together.
-const MAX_HELD: usize = 64 << 20;
+const MAX_HELD: usize = 32 << 20;
 
 type Ends = [SocketAddr; 2];
 
