@@ -34,20 +34,6 @@ fn greets_everywhere(flags: &[&str]) {
 }
 
 #[test]
-fn the_example_announces_replies_and_names_a_quest() {
-    let example = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../addons/hello.lua"));
-    let expected = [
-        "[Alice] quest 1 in fr: La rame perdue",
-        "[Alice] Bob announces version 1.0",
-        "[Bob] Alice announces version 1.0",
-        "[Bob] quest 1 in fr: La rame perdue",
-        "[Alice] Bob replies with version 1.0",
-        "[Bob] Alice replies with version 1.0",
-    ];
-    assert_eq!(BenchRun::new(&[example.unwrap()], &[]).clean(), expected);
-}
-
-#[test]
 fn all_players_share_a_spot_a_party_and_a_guild_before_the_first_ready() {
     greets_everywhere(&[]);
 }
@@ -68,7 +54,10 @@ fn a_sandboxs_refusal_is_the_error() {
 
 #[test]
 fn bad_flags_and_files_are_refused_before_anything_runs() {
-    let cases: [(&[&str], _); 6] = [
+    let cases: [(&[&str], _); 9] = [
+        (&["--server", "127.0.0.1:0", "--classic"], "cannot be used with"),
+        (&["--scenario", "1.lua", "--seconds", "1"], "cannot be used with"),
+        (&["--scenario", "absent.lua"], "absent.lua"),
         (&["--player", "Zoé", "--player", "ZOÉ"], "two players are called ZOÉ"),
         (&["--player", "日本"], "Windows-1252"),
         (&["--seconds", "-1"], "from 0 up"),
@@ -95,15 +84,23 @@ fn the_in_memory_server_takes_texts() {
 #[test]
 fn a_file_loads_however_an_editor_saved_it() {
     let source = "print([[é\né]] == 'é\\né')\nerror('here')\n";
-    let utf16 = "\u{FEFF}".encode_utf16().chain(source.encode_utf16()).flat_map(u16::to_le_bytes);
     let plain = BenchRun::new(&[source], &[]);
     assert_eq!([&plain.out[0], &plain.errors[0]], ["[Alice] true", "error: [Alice] 1.lua:3: here"]);
     let windows = format!("\u{FEFF}{}", source.replace('\n', "\r\n"));
-    for saved in [windows.into_bytes(), source.replace('\n', "\r").into_bytes(), utf16.collect()] {
+    for saved in [windows, source.replace('\n', "\r")] {
         assert_eq!(BenchRun::new(&[saved], &[]), plain);
     }
-    let latin = BenchRun::new(&[b"\nprint('Zo\xE9')"], &[]);
-    assert!(latin.errors[0].contains("1.lua: line 2: the text is not Unicode"), "{latin:?}");
+
+    let utf16 = "\u{FEFF}".encode_utf16().chain(source.encode_utf16()).flat_map(u16::to_le_bytes);
+    let mut utf16 = BenchRun::new(&[Vec::from_iter(utf16)], &[]);
+    assert!(utf16.errors.remove(0).contains("1.lua: the game does not read UTF-16"));
+    assert_eq!(utf16, plain);
+}
+
+#[test]
+fn a_file_that_is_not_unicode_keeps_its_bytes() {
+    let latin = BenchRun::new(&[b"-- \xE9t\xE9\nprint(('\xE9'):byte(1, -1))"], &["--player", "A"]);
+    assert_eq!(latin.clean(), ["[A] 233"]);
 }
 
 #[test]
@@ -116,8 +113,118 @@ fn files_load_in_order_and_share_a_table() {
 fn timers_fire_in_order_up_to_the_end_of_the_run() {
     let timers = "for index, delay in ipairs({ 2.5, 2.51, 1.001, 1.002, 1.001, -1 }) do
         C_Timer.After(delay, function() print(index, ('%.2f'):format(GetTime())) end) end";
-    let out = BenchRun::new(&[timers], &["--player", "A", "--seconds", "2.5"]).clean();
-    assert_eq!(out, ["[A] 6 0.00", "[A] 3 1.02", "[A] 5 1.02", "[A] 4 1.02", "[A] 1 2.50"]);
+    let run = BenchRun::new(&[timers], &["--player", "A", "--seconds", "2.5"]);
+    assert_eq!(run.out, ["[A] 6 0.00", "[A] 3 1.02", "[A] 5 1.02", "[A] 4 1.02", "[A] 1 2.50"]);
+    let warning = "warning: [A] the run ended with 1 timer still waiting; try more --seconds";
+    assert!(run.succeeded && run.errors == [warning], "{run:?}");
+}
+
+#[test]
+fn many_timers_fire_in_the_order_of_their_times() {
+    let source = "local last, count = 0, 0
+        for _ = 1, 20000 do
+          local delay = math.random() * 9
+          C_Timer.After(delay, function() assert(delay >= last) last, count = delay, count + 1 end)
+        end
+        C_Timer.After(10, function() print(count) end)";
+    assert_eq!(BenchRun::alone(&[source]).clean(), ["[A] 20000"]);
+}
+
+#[test]
+fn a_ticker_repeats_until_its_count_or_until_it_is_cancelled() {
+    let source = "C_Timer.NewTicker(1, function() print('twice', GetTime()) end, 2)
+        C_Timer.NewTicker(1.5, function(ticker)
+          if GetTime() > 2 then ticker:Cancel() end
+          print(ticker:IsCancelled(), GetTime())
+        end)
+        C_Timer.NewTimer(60, error):Cancel()";
+    let expected = ["[A] twice 1.0", "[A] false 1.5", "[A] twice 2.0", "[A] true 3.0"];
+    assert_eq!(BenchRun::alone(&[source]).clean(), expected);
+}
+
+#[test]
+fn world_of_warcrafts_helpers_give_its_results() {
+    let cases = [
+        ("strsplit(',;', 'a,b;;c')", "a b  c"),
+        ("strsplit('%]', 'a]b%c]d', 3)", "a b c]d"),
+        ("strtrim(' \\t a b\\n') .. ('xxax'):trim('x') .. strtrim('  ')", "a ba"),
+        ("strjoin('-', tostringall(1, nil))", "1-nil"),
+        (
+            "format('%d%% %5.1f %s %x', -2.7, 2.5, 2.5, '255.5'), ('%02d'):format(7.9)",
+            "-2%   2.5 2.5 ff 07",
+        ),
+        (
+            "bit.band(-1, 0xF0F, 0xFF), bit.bnot(0), bit.lshift(1, 31), bit.rshift(-1, 28)",
+            "15 4294967295 2147483648 15",
+        ),
+        ("bit.arshift(-16, 2) == bit.bor(-4), bit.bxor(5, 1.5)", "true 4"),
+        (
+            "strupper(strsub('abc', 2)), tremove({ 1, 2 }), floor(1.5), getn({ 1 }), frexp(8)",
+            "BC 2 1 1 0.5 4",
+        ),
+        ("tContains({ 'a' }, 'a'), CopyTable({ { 1 } })[1][1], Mixin({}, { a = 2 }).a", "true 1 2"),
+        ("time(), date('%Y-%m-%d %H:%M')", "1767225600 2026-01-01 00:00"),
+        (
+            "GetLocale(), IsLoggedIn(), IsInGroup(), securecall('strlen', 'abc')",
+            "frFR false true 3",
+        ),
+    ];
+    let files = cases.map(|(expression, _)| format!("print({expression})"));
+    let out = BenchRun::new(&files, &["--player", "A"]).clean();
+    assert_eq!(out, cases.map(|(_, result)| format!("[A] {result}")));
+}
+
+#[test]
+fn a_window_is_accepted_and_does_nothing() {
+    let source = "local window = CreateFrame('Frame', 'Window', UIParent, 'BackdropTemplate')
+        window:SetSize(200, 100) window:SetPoint('CENTER') window:RegisterForDrag('LeftButton')
+        window:SetScript('OnDragStart', window.StartMoving)
+        window:CreateFontString(nil, 'OVERLAY'):SetText('title')
+        window:SetScript('OnHide', function() DEFAULT_CHAT_FRAME:AddMessage('hidden') end)
+        window:Hide() window:Hide()
+        print(window:GetWidth(), window:GetParent() == UIParent, window.Title, window.Settings)";
+    assert_eq!(BenchRun::alone(&[source]).clean(), ["[A] hidden", "[A] 0 true nil nil"]);
+}
+
+#[test]
+fn an_error_has_a_traceback_without_the_benchs_own_lines() {
+    let source = "local function inner() error('deep') end
+        local function outer() inner() end
+        C_Timer.After(1, function()
+          securecall(outer)
+        end)";
+    let calls = ["    at 1.lua:1, in inner", "    at 1.lua:2", "    at 1.lua:4"];
+    assert_eq!(BenchRun::alone(&[source]).calls, calls);
+}
+
+#[test]
+fn what_would_pass_in_silence_gets_one_warning_for_all_players() {
+    let source = "for _ = 1, 2 do
+          CreateFrame('Frame'):RegisterEvent('BAG_UPDATE')
+          SendAddonMessage('Demo', ('x'):rep(256), 'SAY')
+          C_ChatInfo.SendAddonMessage('Demo', '', 'WHISPER', 'Nobody')
+          C_ArchCore.RequestTexts('nothing', { 1 })
+        end
+        C_Timer.NewTicker(1, function() end)";
+    let expected = [
+        "1.lua:2: the bench never fires the event BAG_UPDATE",
+        "1.lua:3: a message with the prefix Demo was refused: InvalidMessage",
+        "1.lua:5: a request for texts was refused",
+        "a message with the prefix Demo failed: the server refused it with TARGET_OFFLINE",
+        "the run ended with 1 timer still waiting; try more --seconds",
+    ];
+    let run = BenchRun::new(&[source], &[]);
+    assert_eq!(run.errors, expected.map(|text| format!("warning: [Alice] {text}")));
+    assert!(run.succeeded);
+}
+
+#[test]
+fn on_a_classic_server_addons_log_in_and_cannot_send() {
+    let source = "On.ARCHCORE_EXTENSIONS_READY = error
+        C_Timer.After(1, function() print(GetTime(), IsLoggedIn(), C_ArchCore.IsAvailable(),
+          SendAddonMessage('Demo', '', 'SAY')) end)";
+    let run = BenchRun::new(&[HELLO, source], &["--classic", "--player", "A"]);
+    assert!(run.succeeded && run.out == ["[A] 1.0 true false 9"], "{run:?}");
 }
 
 #[test]
@@ -145,12 +252,14 @@ fn a_reload_makes_a_new_state_on_the_same_connection() {
           if C_ArchCore.GetLastRequestId() then return end
           Left = C_ChatInfo.RegisterAddonMessagePrefix('Old')
           C_Timer.After(1, error)
-          ReloadUI()
-          C_ChatInfo.SendAddonMessage('Old', '', 'WHISPER', 'Nobody')
+          C_Timer.After(0, function()
+            ReloadUI()
+            C_ChatInfo.SendAddonMessage('Old', '', 'WHISPER', 'Nobody')
+          end)
         end
         On.ARCHCORE_ADDON_MESSAGE_FAILED = print";
     let expected = ["[A] ready nil false", "[A] ready nil false", "[A] Old 4 TARGET_OFFLINE 1"];
-    assert_eq!(BenchRun::alone(&[HELLO, source]).clean(), expected);
+    assert_eq!(BenchRun::alone(&[HELLO, source]).out, expected);
 }
 
 #[test]
@@ -174,7 +283,7 @@ fn an_error_has_its_file_and_line_and_the_run_goes_on() {
         "\nlocal x = nil + 1",
         "\n\nif",
         "error(setmetatable({}, { __tostring = function() return 'an object' end }))",
-        "\nCreateFrame():SetScript('OnClick', print)",
+        "\nCreateFrame():SetScript('OnEvent', 'text')",
         "setmetatable(1, {})",
         "local function deeper() return 1 + deeper() end deeper()",
         "CreateFrame():SetScript('OnUpdate', function()\nerror('each frame') end)",
@@ -184,7 +293,7 @@ fn an_error_has_its_file_and_line_and_the_run_goes_on() {
         "[A] 1.lua:2: attempt to perform arithmetic on a nil value",
         "[A] 2.lua:3: unexpected symbol near <eof>",
         "[A] 3.lua:1: an object",
-        r#"[A] 4.lua:2: usage: frame:SetScript("OnEvent" or "OnUpdate", function or nil)"#,
+        "[A] 4.lua:2: usage: frame:SetScript(name, function or nil)",
         "[A] 5.lua:1: bad argument #1 to 'setmetatable' (table expected, got number)",
         "[A] 6.lua:1: stack overflow",
         "[A] 7.lua:2: each frame",

@@ -1,35 +1,18 @@
-//! `archext addon` keeps AddOns from the machine, and stops those that run away.
+//! `archext addon` keeps AddOns from the machine, and ends the run for one that runs away.
 
 mod common;
 
 use common::BenchRun;
 
-const GO_ON: &str = "C_Timer.After(10, function() print('still here') end)";
-
-/// Runs `source`, which must be stopped once at its first line and print nothing.
+/// Runs `source`, which must end the run at its first line.
 #[track_caller]
-fn assert_stopped(source: &str, cause: &str) {
-    let run = BenchRun::alone(&[source, GO_ON]);
-    let errors = [format!("error: [A] 1.lua:1: {cause}"), "error: the run had 1 error".into()];
-    assert_eq!(run.errors, errors, "{source}");
-    assert!(run.out == ["[A] still here"] && !run.succeeded, "{source}: {run:?}");
-}
-
-#[track_caller]
-fn assert_loops_are_stopped(sources: &[&str]) {
-    for source in sources {
-        let source = format!("local function loop() while true do end end {source} print('on')");
-        assert_stopped(&source, "script ran too long");
-    }
-}
-
-#[track_caller]
-fn assert_unloaded(source: &str, cause: &str) {
-    let only_a = format!("if UnitName('player') == 'A' then {source} end");
-    let run = BenchRun::new(&[only_a.as_str(), GO_ON], &["--player", "A", "--player", "B"]);
-    assert!(run.errors.iter().any(|error| error.contains(cause)), "{run:?}");
-    assert!(run.errors[run.errors.len() - 2].contains("AddOns unloaded"), "{run:?}");
-    assert!(run.out == ["[B] still here"] && !run.succeeded, "{run:?}");
+fn assert_ends_the_run(source: &str, timeout: &str, cause: &str) -> BenchRun {
+    let files = [source, "C_Timer.After(10, function() print('still here') end)"];
+    let run = BenchRun::new(&files, &["--player", "A", "--script-timeout", timeout]);
+    let is_named = |error: &str| error.starts_with("error: [A] 1.lua") && error.contains(cause);
+    assert!(matches!(&run.errors[..], [error] if is_named(error)), "{source}: {:?}", run.errors);
+    assert!(!run.succeeded && !run.out.contains(&"[A] still here".into()), "{source}");
+    run
 }
 
 #[test]
@@ -58,127 +41,64 @@ fn text_cannot_drive_the_terminal_or_forge_a_line() {
 }
 
 #[test]
-fn a_loop_is_stopped_inside_whatever_catches_errors() {
-    assert_loops_are_stopped(&[
-        "loop()",
-        "while true do pcall(loop) end",
-        "while true do xpcall(loop, loop) end",
-        "while true do xpcall(error, loop) end",
-        "while true do load(loop) end",
-        "securecallfunction(loop)",
-    ]);
-}
-
-#[test]
-fn a_loop_is_stopped_inside_coroutines() {
-    assert_loops_are_stopped(&[
-        "while true do coroutine.resume(coroutine.create(loop)) end",
-        "coroutine.wrap(function() coroutine.wrap(loop)() print('on') end)()",
-        "local step = coroutine.wrap(function() while true do coroutine.yield() end end) \
-         while true do step() end",
-    ]);
-}
-
-#[test]
-fn a_loop_is_stopped_where_lua_cannot_yield() {
-    assert_loops_are_stopped(&[
-        "while true do pcall(table.sort, { 1, 2 }, loop) end",
-        "while true do xpcall(string.gsub, loop, 'a', 'a', loop) end",
-        "error(setmetatable({}, { __tostring = loop }))",
-    ]);
-}
-
-#[test]
-fn a_loop_is_stopped_inside_close_and_gc() {
-    assert_loops_are_stopped(&[
-        "local it <close> = setmetatable({}, { __close = loop }) loop()",
-        "do local it <close> = setmetatable({}, { __close = loop }) end",
-        "local body = coroutine.create(function() \
-           local it <close> = setmetatable({}, { __close = loop }) coroutine.yield() end) \
-         coroutine.resume(body) coroutine.close(body)",
-    ]);
-    let finaliser = "setmetatable({}, { __gc = function() while true do end end }) \
-        C_Timer.After(1, collectgarbage)";
-    assert_stopped(finaliser, "script ran too long");
-}
-
-#[test]
-fn finalisers_run_with_their_object_but_not_as_the_state_closes() {
-    let source = "local metatable = { __gc = function(object) print(object.name) end }
-        Kept = setmetatable({ name = 'kept' }, metatable)
-        setmetatable({ name = 'dropped' }, metatable)
-        C_Timer.After(1, collectgarbage)";
-    assert_eq!(BenchRun::alone(&[source]).clean(), ["[A] dropped"]);
-}
-
-#[test]
-fn a_stop_leaves_the_files_locals_as_they_were() {
-    let source = "local text = 'kept' C_Timer.After(1, function() print(text) end) ::a:: goto a";
-    assert_eq!(BenchRun::alone(&[source]).out, ["[A] kept"]);
-}
-
-#[test]
-fn a_script_that_was_stopped_is_removed() {
-    let source = "CreateFrame():SetScript('OnUpdate', function() while true do end end)";
-    assert_stopped(source, "script ran too long");
-}
-
-#[test]
-fn a_loop_of_slow_instructions_is_stopped() {
-    let source = "local big = ('x'):rep(1 << 20) while true do big:upper() end";
-    assert_stopped(source, "script ran too long");
-}
-
-#[test]
-fn a_pattern_that_backtracks_for_ever_ends_the_run() {
-    let source = "\nC_Timer.After(1, function() ('a'):rep(99):find(('a*'):rep(30) .. 'b') end)";
-    let run = BenchRun::alone(&["print('before')", source]);
-    assert!(run.errors[0].starts_with("error: [A] 2.lua:2: script ran too long"), "{run:?}");
-    assert!(run.out == ["[A] before"] && !run.succeeded);
-}
-
-#[test]
-fn runaway_memory_is_stopped() {
+fn an_endless_loop_ends_the_run_with_a_traceback_wherever_it_is() {
     for source in [
-        "local all, block = {}, ('x'):rep(10000) while true do all[#all + 1] = block .. #all end",
-        "local text = 'x' while true do text = text .. text end",
+        "while true do pcall(loop) end",
+        "while true do xpcall(error, loop) end",
+        "while true do coroutine.resume(coroutine.create(loop)) end",
+        "while true do pcall(table.sort, { 1, 2 }, loop) end",
+        "do local it <close> = setmetatable({}, { __close = loop }) end",
+        "CreateFrame():SetScript('OnUpdate', loop)",
     ] {
-        assert_stopped(source, "not enough memory");
+        let source = format!("local function loop() while true do end end {source}");
+        let run = assert_ends_the_run(&source, "0.1", ":1: script ran for over 0.1 s");
+        assert!(run.calls[0].starts_with("    at 1.lua:1"), "{run:?}");
     }
-    let at_once = BenchRun::alone(&["local text = ('x'):rep(1 << 30)"]);
-    assert_eq!(at_once.errors[0], "error: [A] 1.lua: not enough memory");
 }
 
 #[test]
-fn memory_that_stays_full_unloads_only_that_player() {
-    let hoard = "local block = ('x'):rep(10000) local function hoard() C_Timer.After(0, hoard) \
-        while true do All = { All, block .. 1 } end end hoard() ";
-    assert_unloaded(
-        &format!("for _ = 1, 20 do C_Timer.After(1, function() {hoard} end) end"),
-        "memory",
-    );
+fn so_does_one_that_lua_cannot_interrupt() {
+    for source in [
+        "C_Timer.After(1, function() ('a'):rep(99):find(('a*'):rep(30) .. 'b') end)",
+        "Kept = setmetatable({}, { __gc = function() while true do end end }) ReloadUI()",
+    ] {
+        let run = BenchRun::new(&[source], &["--player", "A", "--script-timeout", "0.1"]);
+        assert!(run.errors[0].starts_with("error: [A] 1.lua"), "{run:?}");
+        assert!(run.errors[0].contains("script ran for over") && !run.succeeded, "{run:?}");
+    }
 }
 
 #[test]
-fn runaway_frames_timers_and_output_are_stopped() {
-    assert_stopped("while true do pcall(CreateFrame) end", "more than 10000 frames");
-    let split =
-        "local function split() C_Timer.After(0, split) C_Timer.After(0, split) end split()";
-    assert_unloaded(split, "1.lua:1: more than 10000 timers");
-    let flood = BenchRun::alone(&["while true do print() end"]);
-    assert_eq!(flood.errors[0], "error: [A] 1.lua:1: script printed too much");
-    assert_eq!(flood.out.len(), 65_536);
+fn long_work_in_one_frame_is_not_stopped() {
+    let source = "local sum = 0 for index = 1, 20000000 do sum = sum + index end print(sum)";
+    assert_eq!(BenchRun::alone(&[source]).clean(), ["[A] 200000010000000"]);
 }
 
 #[test]
-fn a_reload_loop_is_stopped_but_steady_reloads_are_not() {
-    assert_unloaded("ReloadUI()", "1.lua:1: AddOns unloaded in a ReloadUI loop");
+fn runaway_memory_or_output_ends_the_run() {
+    let doubling = "local text = 'x' while true do text = text .. text end";
+    assert_ends_the_run(doubling, "60", "not enough memory");
+    let hoard = "local block = ('x'):rep(1e5) C_Timer.NewTicker(0, function() \
+        for _ = 1, 100 do All = { All, block .. 1 } end end)";
+    assert_ends_the_run(hoard, "60", "not enough memory");
+    let flood = "while true do pcall(print, ('x'):rep(4032)) end";
+    assert_eq!(assert_ends_the_run(flood, "60", ":1: script printed too much").out.len(), 4096);
+}
+
+#[test]
+fn an_error_in_a_finaliser_is_reported() {
+    let source = "setmetatable({}, { __gc = function() error('late') end }) collectgarbage()";
+    let run = BenchRun::alone(&[source]);
+    assert!(run.errors[0].contains("1.lua:1: late") && !run.succeeded, "{run:?}");
+}
+
+#[test]
+fn a_reload_loop_unloads_that_player_but_steady_reloads_go_on() {
+    let source = "if UnitName('player') == 'Alice' then ReloadUI() end
+        C_Timer.After(10, function() print('still here') end)";
+    let run = BenchRun::new(&[source], &[]);
+    assert_eq!(run.errors[0], "error: [Alice] 1.lua:1: AddOns unloaded in a ReloadUI loop");
+    assert!(run.out == ["[Bob] still here"] && !run.succeeded, "{run:?}");
     let steady = BenchRun::alone(&["print() C_Timer.After(0.5, ReloadUI)"]);
-    assert_eq!(steady.clean().len(), 21);
-}
-
-#[test]
-fn a_yield_outside_a_coroutine_is_an_error() {
-    let source = "C_Timer.After(0, function() coroutine.yield() print('on') end)";
-    assert_stopped(source, "attempt to yield outside a coroutine");
+    assert!(steady.succeeded && steady.out.len() == 21, "{steady:?}");
 }

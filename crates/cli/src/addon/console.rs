@@ -1,56 +1,92 @@
-//! One player's output. Whatever it holds, each call gives one line that starts with their name.
+//! What a run prints. Whatever a script's text holds, it stays on one line under its owner's name.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::rc::Rc;
 
-use archext::Name;
+use anyhow::{bail, Result};
 
 use crate::escape::Escaped;
 use crate::output::{self, Stdout};
 
-pub(super) struct Console {
-    label: String,
+/// What the consoles of one run share.
+#[derive(Default)]
+pub(super) struct Report {
     errors: Cell<u64>,
-    last_error: RefCell<String>,
+    shown_errors: RefCell<BTreeSet<String>>,
+    warned_of: RefCell<BTreeSet<Vec<u8>>>,
     write_failure: Cell<Option<io::Error>>,
+    /// An AddOn has printed or sent something, or a scenario has checked something.
+    pub(super) has_substance: Cell<bool>,
 }
 
-impl Console {
-    pub(super) fn new(player: Name) -> Self {
-        let (errors, last_error, write_failure) = Default::default();
-        Self { label: format!("[{player}]"), errors, last_error, write_failure }
-    }
-
-    pub(super) fn print(&self, text: &[u8]) {
-        if let Err(failure) = writeln!(Stdout, "{}", self.line(text)) {
+impl Report {
+    pub(super) fn print(&self, line: impl Display) {
+        if let Err(failure) = writeln!(Stdout, "{line}") {
             self.write_failure.set(Some(failure));
         }
-    }
-
-    /// An error that repeats the last, as one in `OnUpdate` does, is counted and not printed.
-    pub(super) fn error(&self, text: &[u8]) {
-        self.errors.set(self.errors.get() + 1);
-        let line = self.line(text);
-        if self.last_error.replace(line.clone()) != line {
-            output::error(line);
-        }
-    }
-
-    pub(super) fn connection_ended(&self, cause: impl Display) {
-        self.error(format!("the connection ended: {cause}").as_bytes());
-    }
-
-    pub(super) fn line(&self, text: &[u8]) -> String {
-        format!("{} {}", self.label, Escaped(text))
-    }
-
-    pub(super) fn errors(&self) -> u64 {
-        self.errors.get()
     }
 
     /// Fails if something could not be printed since the last call.
     pub(super) fn check_output(&self) -> io::Result<()> {
         self.write_failure.take().map_or(Ok(()), Err)
     }
+
+    pub(super) fn check_errors(&self) -> Result<()> {
+        match self.errors.get() {
+            0 => Ok(()),
+            errors => bail!("the run had {}", counted(errors, "error")),
+        }
+    }
+}
+
+/// The output of one player, or of the scenario.
+#[derive(Clone)]
+pub(super) struct Console {
+    pub(super) label: Rc<str>,
+    pub(super) report: Rc<Report>,
+}
+
+impl Console {
+    pub(super) fn new(label: &str, report: &Rc<Report>) -> Self {
+        Self { label: label.into(), report: Rc::clone(report) }
+    }
+
+    pub(super) fn print(&self, text: &[u8]) {
+        self.report.has_substance.set(true);
+        self.report.print(self.line(text));
+    }
+
+    /// One that was shown before, as one in `OnUpdate` would be, is only counted.
+    pub(super) fn error(&self, text: &[u8], traceback: &[String]) {
+        self.report.errors.set(self.report.errors.get() + 1);
+        let line = self.line(text);
+        if self.report.shown_errors.borrow_mut().insert(line.clone()) {
+            output::error(line);
+            for call in traceback {
+                _ = writeln!(io::stderr(), "    {}", Escaped(call.as_bytes()));
+            }
+        }
+    }
+
+    /// Only a run's first warning on a topic is shown, whichever player it comes from.
+    pub(super) fn warn(&self, topic: &[u8], text: &[u8]) {
+        if self.report.warned_of.borrow_mut().insert(topic.into()) {
+            output::warn(self.line(text));
+        }
+    }
+
+    pub(super) fn connection_ended(&self, cause: impl Display) {
+        self.error(format!("the connection ended: {cause}").as_bytes(), &[]);
+    }
+
+    pub(super) fn line(&self, text: &[u8]) -> String {
+        format!("[{}] {}", Escaped(self.label.as_bytes()), Escaped(text))
+    }
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

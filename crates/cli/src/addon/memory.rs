@@ -1,177 +1,179 @@
-//! A server in memory, on a virtual clock, with real encrypted bytes and no delay.
+//! The server in memory: the test network, with the bench as the host of both sides.
 
-use std::slice;
+use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use archext::link::Key;
-use archext::server::{Config, ConnectionId, Event, Group, Hub};
-use archext::{Role, Time, WriteBuffer};
+use anyhow::{bail, Context, Result};
+use archext::client::Mode;
+use archext::server::{self, Config, ConnectionId, Group, Hub, PlayerId, Position, World};
+use archext::{Name, Role, Time};
+use archext_testnet::{Error, Event, Network, Side};
 
-use super::{Network, Player};
+use super::{Player, Server};
 use crate::inputs::VIEW_RADIUS;
 
+/// What kind of server it is.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Kind {
+    /// Play a server that has no extensions
+    #[arg(long)]
+    classic: bool,
+}
+
 pub(super) struct Memory {
-    hub: Hub,
-    /// In the order of the players. `None` once it has closed.
-    sockets: Vec<Option<ConnectionId>>,
-    out: WriteBuffer,
+    net: Network,
+    kind: Kind,
+    /// The network's time at which the run's clock starts.
+    start: Time,
+    seats: BTreeMap<Name, Seat>,
+    /// Each player's present socket, with their place among the players.
+    owners: BTreeMap<ConnectionId, usize>,
+}
+
+/// What the server and the line remember of a player from one connection to the next.
+struct Seat {
+    socket: ConnectionId,
+    lag: Duration,
+    is_banned: bool,
 }
 
 impl Memory {
-    pub(super) fn new(config: Config) -> Self {
-        let hub = Hub::new(Arc::new(config), VIEW_RADIUS);
-        Self { hub, sockets: Vec::new(), out: WriteBuffer::new() }
+    pub(super) fn new(config: Config, kind: Kind) -> Self {
+        let net = Network::new(Hub::new(Arc::new(config), VIEW_RADIUS));
+        Self { net, kind, start: Time::ZERO, seats: BTreeMap::new(), owners: BTreeMap::new() }
     }
 
-    /// Carries bytes both ways until none are left. `players` are those who joined last.
-    fn settle(&mut self, players: &mut [Player], now: Time) {
-        let first = self.sockets.len() - players.len();
-        let mut is_moving = true;
-        while std::mem::take(&mut is_moving) {
-            for index in 0..players.len() {
-                // All hear each speaker before the next, or a crowd would overfill their queues.
-                if self.speak(first + index, &players[index], now) {
-                    self.listen(players, now);
-                    is_moving = true;
-                }
-            }
-            self.listen(players, now);
+    /// Opens a socket for the player at this place.
+    pub(super) fn connect(&mut self, place: usize, player: &Player) {
+        let client = Rc::clone(&player.connection);
+        let socket = match self.kind.classic {
+            true => self.net.connect_to_classic_server(Role::World, client),
+            false => self.net.connect(Role::World, client),
+        };
+        let new = Seat { socket, lag: Duration::ZERO, is_banned: false };
+        let seat = self.seats.entry(player.name).or_insert(new);
+        self.owners.remove(&seat.socket);
+        self.owners.insert(socket, place);
+        seat.socket = socket;
+        let lag = seat.lag;
+        self.set_lag(player.name, lag);
+    }
+
+    /// Whether the negotiation is over, and the server has seen an earlier connection end.
+    pub(super) fn can_enter(&self, player: &Player) -> bool {
+        matches!(player.connection.borrow().session().mode(), Mode::Negotiated | Mode::Classic)
+            && self.net.hub.roster().find(&player.name).is_none()
+    }
+
+    /// Puts the player on the one spot, in the one party and the one guild.
+    pub(super) fn enter(&mut self, player: &Player) -> Result<()> {
+        let Seat { socket, is_banned, .. } = self.seats[&player.name];
+        if self.kind.classic {
+            player.connection.borrow_mut().session_mut().enter_world();
+        } else {
+            self.net.enter_world(socket, player.name)?;
+        }
+        self.set_group(player, Group::Party, Some(1))?;
+        self.set_group(player, Group::Guild, Some(1))?;
+        self.set_banned(player.name, is_banned)
+    }
+
+    /// Closes the socket. What was written to it still arrives.
+    pub(super) fn close(&mut self, player: &Player) {
+        self.net.expect_end(self.seats[&player.name].socket);
+        player.connection.borrow_mut().handle_eof();
+    }
+
+    pub(super) fn disconnect(&mut self, name: Name) {
+        self.net.disconnect(self.seats[&name].socket);
+    }
+
+    pub(super) fn move_to(&mut self, name: Name, position: Position) -> Result<()> {
+        let Some(character) = self.character(name)? else { return Ok(()) };
+        Ok(self.net.hub.roster_mut().move_to(character, position)?)
+    }
+
+    pub(super) fn set_group(
+        &mut self,
+        player: &Player,
+        group: Group,
+        number: Option<u64>,
+    ) -> Result<()> {
+        let character = self.character(player.name)?;
+        let profile = &player.profile;
+        let is_in = if group == Group::Party { &profile.is_in_party } else { &profile.is_in_guild };
+        is_in.set(number.is_some());
+        let Some(character) = character else { return Ok(()) };
+        Ok(self.net.hub.roster_mut().set_group(character, group, number)?)
+    }
+
+    pub(super) fn set_banned(&mut self, name: Name, is_banned: bool) -> Result<()> {
+        self.seats.entry(name).and_modify(|seat| seat.is_banned = is_banned);
+        let Ok(Some(character)) = self.character(name) else { return Ok(()) };
+        Ok(self.net.hub.roster_mut().set_chat_banned(character, is_banned)?)
+    }
+
+    pub(super) fn set_lag(&mut self, name: Name, lag: Duration) {
+        self.seats.entry(name).and_modify(|seat| seat.lag = lag);
+        self.net.pipes(self.seats[&name].socket).into_iter().for_each(|pipe| pipe.set_lag(lag));
+    }
+
+    pub(super) fn stall(&mut self, name: Name, span: Duration) {
+        let end = self.net.now() + span;
+        self.net.pipes(self.seats[&name].socket).into_iter().for_each(|pipe| pipe.stall_until(end));
+    }
+
+    /// `None` on a classic server, which has no roster here.
+    fn character(&self, name: Name) -> Result<Option<PlayerId>> {
+        match self.net.hub.player(self.seats[&name].socket) {
+            None if !self.kind.classic => bail!("{name} is not in the world"),
+            character => Ok(character.map(server::Player::id)),
         }
     }
 
-    /// Tells whether the player had bytes for the server.
-    fn speak(&mut self, seat: usize, player: &Player, now: Time) -> bool {
-        let Some(socket) = self.sockets[seat] else { return false };
-        let mut connection = player.connection.borrow_mut();
-        connection.handle_timeout(now);
-        let mut has_spoken = false;
-        while connection.poll_transmit(now, &mut self.out) {
-            self.hub.handle_input(socket, now, &self.out);
-            self.out.clear();
-            has_spoken = true;
-        }
-        has_spoken
-    }
-
-    fn listen(&mut self, players: &mut [Player], now: Time) {
-        let Self { hub, sockets, out } = self;
-        let first = sockets.len() - players.len();
-        let sockets = &mut sockets[first..];
-        while let Some((socket, event)) = hub.poll_event() {
-            let Some(index) = sockets.iter().position(|&it| it == Some(socket)) else { continue };
-            let Player { console, connection, .. } = &players[index];
-            match event {
-                Ok(Event::DeliveriesDropped(count)) => {
-                    console.error(format!("messages that the server dropped: {count}").as_bytes());
-                }
-                Ok(_) => {}
-                Err(cause) => {
-                    console.error(format!("the server hung up: {cause}").as_bytes());
-                    connection.borrow_mut().handle_eof();
-                }
-            }
-        }
-        for (player, place) in players.iter_mut().zip(sockets) {
-            let Some(socket) = *place else { continue };
-            let mut connection = player.connection.borrow_mut();
-            while hub.poll_transmit(socket, out) {
-                connection.handle_input(now, out);
-                out.clear();
-            }
-            while let Some(event) = connection.poll_event().transpose() {
-                match event {
-                    Ok(event) => player.inbox.push(event),
-                    Err(cause) => {
-                        player.console.connection_ended(cause);
-                        hub.close(socket);
-                        *place = None;
-                        break;
+    fn carry(&mut self, players: &mut [Player], until: Time) -> Result<()> {
+        loop {
+            let (socket, problem) = match self.net.next_event(until) {
+                Ok(None) => return Ok(()),
+                Ok(Some(Event::Client(socket, event))) => {
+                    if let Some(&place) = self.owners.get(&socket) {
+                        players[place].inbox.push(event);
                     }
+                    continue;
                 }
-            }
+                Ok(Some(Event::Server(socket, server::Event::DeliveriesDropped(count)))) => {
+                    (socket, format!("messages that the server dropped: {count}"))
+                }
+                Ok(Some(_)) => continue,
+                Err(Error::UnexpectedEnd { id, side: Side::Server, cause }) => {
+                    (id, format!("the server hung up: {cause}"))
+                }
+                Err(Error::UnexpectedEnd { id, cause, .. }) => {
+                    (id, format!("the connection ended: {cause}"))
+                }
+                Err(other) => return Err(other.into()),
+            };
+            let place = self.owners.get(&socket).with_context(|| problem.clone())?;
+            players[*place].console.error(problem.as_bytes(), &[]);
         }
     }
 }
 
-impl Network for Memory {
-    fn join(&mut self, player: &mut Player) -> Result<()> {
-        // These keys guard nothing, and fixed ones keep the run the same every time.
-        let key = |seed| Key::from([seed; 32]);
-        let socket = self.hub.accept(Role::World, key(1), Time::ZERO);
-        player.connection.borrow_mut().connect(Role::World, key(2), Time::ZERO);
-        self.sockets.push(Some(socket));
-        self.settle(slice::from_mut(player), Time::ZERO);
-
-        let character = self.hub.enter_world(socket, player.name)?;
-        for group in [Group::Party, Group::Guild] {
-            self.hub.roster_mut().set_group(character, group, Some(1))?;
+impl Server for Memory {
+    fn join(&mut self, players: &mut [Player]) -> Result<()> {
+        players.iter().enumerate().for_each(|(place, player)| self.connect(place, player));
+        self.carry(players, Time::ZERO)?;
+        // A client takes a few seconds to give up on a classic server, before the run begins.
+        while !players.iter().all(|player| self.can_enter(player)) {
+            self.start += Duration::from_secs(1);
+            self.carry(players, self.start)?;
         }
-        player.connection.borrow_mut().session_mut().enter_world();
-        Ok(())
+        players.iter().try_for_each(|player| self.enter(player))
     }
 
-    fn advance(&mut self, players: &mut [Player], until: Duration) -> Duration {
-        self.settle(players, until.into());
-        until
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use archext::client::{self, To};
-
-    use super::super::Watchdog;
-    use super::*;
-
-    /// A server that has room for two long messages to each player.
-    fn joined<const N: usize>(names: [&str; N]) -> (Memory, [Player; N]) {
-        let mut config = Config::default();
-        config.link.delivery_budget = 400;
-        let (mut memory, watchdog) = (Memory::new(config), Watchdog::start());
-        let players = names.map(|name| {
-            let (name, config) = (name.parse().unwrap(), client::Config::default());
-            let mut player = Player::new(name, config, Vec::new().into(), watchdog.clone());
-            memory.join(&mut player).unwrap();
-            player
-        });
-        (memory, players)
-    }
-
-    fn say(player: &Player) {
-        let (mut connection, prefix) = (player.connection.borrow_mut(), "Demo".parse().unwrap());
-        connection.session_mut().send_message(prefix, To::Say, &[0; 255]).unwrap();
-    }
-
-    #[test]
-    fn a_crowd_that_speaks_at_once_loses_nothing() {
-        let (mut memory, mut players) = joined(["A", "B", "C", "D", "E"]);
-        players.iter().for_each(say);
-        memory.advance(&mut players, Duration::ZERO);
-        for Player { inbox, .. } in players {
-            assert_eq!(
-                inbox.iter().filter(|it| matches!(it, client::Event::Message(_))).count(),
-                5
-            );
-        }
-    }
-
-    #[test]
-    fn dropped_deliveries_are_an_error() {
-        let (mut memory, mut players) = joined(["A"]);
-        (0..3).for_each(|_| say(&players[0]));
-        memory.advance(&mut players, Duration::ZERO);
-        assert_eq!(players[0].console.errors(), 1);
-    }
-
-    #[test]
-    fn each_end_reports_a_broken_link_once() {
-        let (mut memory, mut players) = joined(["A"]);
-        memory.hub.handle_input(memory.sockets[0].unwrap(), Time::ZERO, &[0; 32]);
-        for seconds in 0..3 {
-            memory.advance(&mut players, Duration::from_secs(seconds));
-            assert_eq!(players[0].console.errors(), 2);
-        }
+    fn advance(&mut self, players: &mut [Player], until: Duration) -> Result<Duration> {
+        self.carry(players, self.start + until).map(|()| until)
     }
 }

@@ -1,201 +1,210 @@
-//! One player: a connection, and a Lua state that lasts until the next `ReloadUI`.
+//! One player's game client: a connection, and a Lua state that lasts until the next reload.
 
-use std::cell::RefCell;
-use std::path::Path;
+use std::cell::{Cell, RefCell};
+use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
-use archext::client::{Config, Connection, Event};
+use anyhow::{bail, ensure, Context, Result};
+use archext::client::{Config, Connection, Event, Failure, Request};
 use archext::{Name, Time};
-use mlua::{BorrowedBytes, ChunkMode, Function, Lua, LuaOptions, MultiValue, StdLib, Table};
+use mlua::{MultiValue, Value};
 
-use super::console::Console;
-use super::guard::{describe, Guard, OWN_CHUNK};
+use super::addons::AddOn;
+use super::console::{counted, Console};
+use super::guard::{seconds, Guard};
+use super::interface::{Interface, Profile};
+use super::value::Plain;
 use super::watchdog::Watchdog;
-use super::FRAMES_PER_SECOND;
-use crate::output;
 
 /// So many reloads, each within `QUICK_RELOAD` of the last load, are a loop.
 const MAX_QUICK_RELOADS: u32 = 10;
 const QUICK_RELOAD: Duration = Duration::from_millis(250);
-
-type Binding = archext_lua::Binding<Rc<RefCell<Connection>>>;
-
-pub(super) struct Script {
-    /// Lua takes a name that starts with `@` for a file's.
-    chunk_name: String,
-    stem: String,
-    source: String,
-}
-
-impl Script {
-    pub(super) fn new(path: &Path, source: &str) -> Self {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self { chunk_name: format!("@{}", path.display()), stem, source: source.into() }
-    }
-}
 
 pub(super) struct Player {
     pub(super) name: Name,
     pub(super) connection: Rc<RefCell<Connection>>,
     /// The connection's events since the last frame.
     pub(super) inbox: Vec<Event>,
-    pub(super) console: Rc<Console>,
-    scripts: Rc<[Script]>,
+    pub(super) console: Console,
+    pub(super) profile: Rc<Profile>,
     guard: Rc<Guard>,
-    /// `None` before the first load, and once the AddOns are given up on.
+    /// `None` before logging in and after logging out.
     interface: Option<Interface>,
+    last_frame: Time,
+    /// Before this, in seconds, a frame with no event has nothing to run.
+    wake_at: f64,
     quick_reloads: u32,
 }
 
-struct Interface {
-    /// What `client.lua` gives.
-    client: Table,
-    binding: Binding,
-    lua: Lua,
-    loaded: Time,
-}
-
 impl Player {
-    pub(super) fn new(name: Name, config: Config, scripts: Rc<[Script]>, watch: Watchdog) -> Self {
-        let console = Rc::new(Console::new(name));
+    pub(super) fn new(
+        name: Name,
+        config: Config,
+        addons: Rc<[AddOn]>,
+        console: Console,
+        watchdog: Watchdog,
+    ) -> Self {
+        let [is_in_party, is_in_guild] = [true; 2].map(Cell::new);
         Self {
             name,
+            profile: Rc::new(Profile {
+                addons,
+                saved: RefCell::default(),
+                wish: config.language,
+                is_in_party,
+                is_in_guild,
+            }),
             connection: Rc::new(RefCell::new(Connection::new(config))),
             inbox: Vec::new(),
-            guard: Rc::new(Guard::new(Rc::clone(&console), watch)),
+            guard: Guard::new(console.clone(), watchdog),
             console,
-            scripts,
             interface: None,
+            last_frame: Time::ZERO,
+            wake_at: 0.0,
             quick_reloads: 0,
         }
     }
 
-    /// Loads the files into a new Lua state.
-    pub(super) fn load(&mut self, now: Time) {
-        let binding = self.interface.take().map(|old| old.binding);
-        match self.new_interface(binding, now) {
-            Ok(interface) => self.run_scripts(interface),
-            Err(error) => self.console.error(describe(&error).as_bytes()),
+    pub(super) fn log_in(&mut self, now: Time) {
+        self.load(now, false);
+    }
+
+    /// Tells the AddOns, and saves their variables.
+    pub(super) fn log_out(&mut self, now: Time) {
+        self.note_sending();
+        if let Some(interface) = self.interface.take() {
+            // Closing the state runs finalisers, so it is within the limits too.
+            self.guard.run(now, move || interface.call::<()>(now, "logOut", ()));
         }
+    }
+
+    pub(super) fn reload(&mut self, now: Time) {
+        self.log_out(now);
+        self.load(now, true);
+    }
+
+    pub(super) fn is_logged_in(&self) -> bool {
+        self.interface.is_some()
     }
 
     pub(super) fn run_frame(&mut self, now: Time) {
-        let events = self.inbox.drain(..);
-        self.interface.take_if(|_| self.guard.has_given_up());
+        let elapsed = now - mem::replace(&mut self.last_frame, now);
+        if self.inbox.is_empty() && seconds(now) < self.wake_at {
+            return;
+        }
+        let events = self.take_events();
         let Some(interface) = &mut self.interface else { return };
-        events.for_each(|event| interface.binding.handle_event(&event));
-        self.guard.renew_budget();
-        match interface.run_frame(now) {
-            Ok(None) => {}
-            Ok(Some(place)) => {
-                let is_quick = now - interface.loaded < QUICK_RELOAD;
-                self.quick_reloads = if is_quick { self.quick_reloads + 1 } else { 0 };
-                self.reload(now, &place);
-            }
-            // Memory is so full that the bench's own Lua cannot run.
-            Err(error) => self.guard.count_stop(&describe(&error)),
-        }
-    }
-
-    pub(super) fn warn_of_unsent(&self) {
-        let count = match self.connection.borrow().session().pending_messages() {
-            0 => return,
-            1 => "1 message".into(),
-            count => format!("{count} messages"),
-        };
-        let text = format!("the run ended with {count} still queued; try more --seconds");
-        output::warn(self.console.line(text.as_bytes()));
-    }
-
-    fn reload(&mut self, now: Time, place: &str) {
+        let (wake_at, reload_asked_at): (_, Option<String>) = self.guard.run(now, || {
+            interface.fire_events(now, &events)?;
+            interface.call(now, "update", elapsed.as_secs_f64())
+        });
+        self.wake_at = wake_at;
+        let Some(place) = reload_asked_at else { return };
+        let is_quick = now - interface.loaded_at < QUICK_RELOAD;
+        self.quick_reloads = if is_quick { self.quick_reloads + 1 } else { 0 };
         if self.quick_reloads <= MAX_QUICK_RELOADS {
-            return self.load(now);
+            return self.reload(now);
         }
-        self.console.error(format!("{place}: AddOns unloaded in a ReloadUI loop").as_bytes());
-        self.interface = None;
+        self.console.error(format!("{place}: AddOns unloaded in a ReloadUI loop").as_bytes(), &[]);
+        self.log_out(now);
     }
 
-    fn run_scripts(&mut self, interface: Interface) {
-        for script in &*self.scripts {
-            self.guard.renew_budget();
-            let chunk = interface.lua.load(&script.source).set_name(&script.chunk_name);
-            let run = |file| interface.call::<()>("run", (file, self.scripts[0].stem.as_str()));
-            if let Err(error) = chunk.set_mode(ChunkMode::Text).into_function().and_then(run) {
-                let (file, error) = (script.chunk_name.trim_start_matches('@'), describe(&error));
-                // A syntax error starts with its file and line already.
-                let error = if error.contains(": ") { error } else { format!("{file}: {error}") };
-                self.console.error(error.as_bytes());
-            }
-        }
-        self.interface = Some(interface);
+    pub(super) fn type_line(&mut self, now: Time, line: &[u8]) -> Result<()> {
+        let line = mlua::BString::from(line);
+        let is_known: bool =
+            self.enter(now, |interface| interface.call(now, "type", line.clone()))?;
+        ensure!(is_known, "no AddOn of {} has a command for {line:?}", self.name);
+        Ok(())
     }
 
-    fn new_interface(&self, binding: Option<Binding>, now: Time) -> mlua::Result<Interface> {
-        let libraries =
-            StdLib::COROUTINE | StdLib::MATH | StdLib::STRING | StdLib::TABLE | StdLib::UTF8;
-        let lua = Lua::new_with(libraries, LuaOptions::new())?;
-        self.guard.attach(&lua)?;
-        let binding = match binding {
-            Some(mut binding) => binding.reload(&lua, || ()).map(|()| binding)?,
-            None => Binding::install(&lua, Rc::clone(&self.connection), || ())?,
+    pub(super) fn eval(&mut self, now: Time, expression: &[u8]) -> Result<Vec<Plain>> {
+        let expression = mlua::BString::from(expression);
+        self.enter(now, |interface| {
+            let (succeeded, values): (bool, MultiValue) =
+                interface.call(now, "eval", expression)?;
+            Ok(match values.front() {
+                Some(problem) if !succeeded => Err(anyhow::Error::msg(problem.to_string()?)),
+                _ => values.iter().map(copy_result).collect(),
+            })
+        })?
+    }
+
+    /// Warns of what the end of the run cuts off, and closes the state without logging out.
+    pub(super) fn finish(&mut self, now: Time, warns_of_timers: bool) {
+        self.note_sending();
+        self.take_events();
+        let Some(interface) = self.interface.take() else { return };
+        let queued = self.connection.borrow().session().pending_messages() as u64;
+        let timers = self.guard.run(now, move || interface.call(now, "waitingTimers", ()));
+        let advice = if warns_of_timers { "; try more --seconds" } else { "" };
+        let warn = |topic: &str, what: String| {
+            self.console
+                .warn(topic.as_bytes(), format!("the run ended with {what}{advice}").as_bytes());
         };
-        let host = self.host(&lua, now)?;
-        let own = |source: &'static str| lua.load(source).set_name(format!("={OWN_CHUNK}"));
-        let sandbox: Table = own(include_str!("sandbox.lua")).call(&host)?;
-        let client = own(include_str!("client.lua")).call((host, sandbox))?;
-        Ok(Interface { client, binding, lua, loaded: now })
+        if queued > 0 {
+            warn(&self.console.line(b"queued"), counted(queued, "message") + " still queued");
+        }
+        if timers > 0 && warns_of_timers {
+            warn("waiting timers", counted(timers, "timer") + " still waiting");
+        }
     }
 
-    /// The class `Host` of `sandbox.lua`.
-    fn host(&self, lua: &Lua, now: Time) -> mlua::Result<Table> {
-        let host = lua.create_table()?;
-        host.set("player", self.name.to_utf8())?;
-        host.set("now", seconds(now))?;
-        host.set("framerate", FRAMES_PER_SECOND)?;
-
-        type WithText = fn(&Guard, &Lua, &[u8]);
-        let stop: WithText = |guard, lua, cause| guard.stop(lua, &String::from_utf8_lossy(cause));
-        for (name, method) in [("stop", stop), ("print", Guard::print), ("report", Guard::report)] {
-            let guard = Rc::clone(&self.guard);
-            let function = move |lua: &Lua, text: BorrowedBytes<'_>| {
-                method(&guard, lua, &text);
-                Ok(())
+    /// Empties the inbox, with a warning for each kind of failure in it.
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        for event in &self.inbox {
+            let Event::Failed(Failure { request, cause, .. }) = event else { continue };
+            let text = match request {
+                Some(Request::Message(prefix)) => {
+                    format!("a message with the prefix {prefix} failed: {cause}")
+                }
+                _ => format!("a request failed: {cause}"),
             };
-            host.set(name, lua.create_function(function)?)?;
+            self.console.warn(text.as_bytes(), text.as_bytes());
         }
-        let guard = Rc::clone(&self.guard);
-        host.set("isStopping", lua.create_function(move |_, ()| Ok(guard.is_stopping()))?)?;
-        let guard = Rc::clone(&self.guard);
-        host.set("place", lua.create_function(move |lua, ()| Ok(guard.place(lua)))?)?;
-        let guard = Rc::clone(&self.guard);
-        let call = move |lua: &Lua, (entry, function, rest): (Function, Function, MultiValue)| {
-            Ok(guard.call(lua, entry, &function, rest))
-        };
-        host.set("call", lua.create_function(call)?)?;
-        Ok(host)
+        mem::take(&mut self.inbox)
+    }
+
+    fn load(&mut self, now: Time, is_reload: bool) {
+        let Self { guard, profile, connection, .. } = self;
+        let interface =
+            guard.run(now, || Interface::log_in(guard, profile, connection, now, is_reload));
+        (self.interface, self.last_frame, self.wake_at) = (Some(interface), now, 0.0);
+    }
+
+    /// Runs Lua between two frames.
+    fn enter<T>(
+        &mut self,
+        now: Time,
+        run: impl FnOnce(&Interface) -> mlua::Result<T>,
+    ) -> Result<T> {
+        let interface = self.interface.as_ref();
+        let interface = interface.with_context(|| format!("{} has logged out", self.name))?;
+        self.wake_at = 0.0;
+        Ok(self.guard.run(now, || run(interface)))
+    }
+
+    fn note_sending(&self) {
+        if self.connection.borrow().session().last_message_id().is_some() {
+            self.console.report.has_substance.set(true);
+        }
     }
 }
 
-impl Interface {
-    /// Gives the file and line that asked for a reload, if any did.
-    fn run_frame(&mut self, now: Time) -> mlua::Result<Option<String>> {
-        self.call::<()>("setTime", seconds(now))?;
-        while let Some(event) = self.binding.poll_event()? {
-            self.call::<()>("fire", event)?;
-        }
-        self.call("update", ())
-    }
-
-    fn call<R: mlua::FromLuaMulti>(
-        &self,
-        name: &str,
-        arguments: impl mlua::IntoLuaMulti,
-    ) -> mlua::Result<R> {
-        self.client.get::<Function>(name)?.call(arguments)
+/// A run that fails closes its states here, and their finalisers must still be watched.
+impl Drop for Player {
+    fn drop(&mut self) {
+        let interface = self.interface.take();
+        self.guard.run(self.last_frame, || {
+            drop(interface);
+            Ok(())
+        });
     }
 }
 
-fn seconds(time: Time) -> f64 {
-    time.since_origin().as_secs_f64()
+fn copy_result(value: &Value) -> Result<Plain> {
+    match Plain::copy(value).context("the value cannot be copied")? {
+        Plain::Nil if !value.is_nil() => bail!("a {} cannot be copied", value.type_name()),
+        copy => Ok(copy),
+    }
 }

@@ -7,7 +7,7 @@ use anyhow::{bail, Context, Result};
 use archext::client::Event;
 use archext::{Role, Time};
 
-use super::{Network, Player};
+use super::{Player, Server};
 use crate::control;
 use crate::escape::Escaped;
 use crate::socket::Socket;
@@ -47,10 +47,8 @@ impl Remote {
             }
         }
     }
-}
 
-impl Network for Remote {
-    fn join(&mut self, player: &mut Player) -> Result<()> {
+    fn enter(&mut self, player: &mut Player) -> Result<()> {
         let Self { address, origin, .. } = self;
         let socket =
             Socket::connect(&mut player.connection.borrow_mut(), &*address, Role::World, *origin);
@@ -67,13 +65,21 @@ impl Network for Remote {
         self.sockets.push(Some(entry.socket));
         Ok(())
     }
+}
 
-    fn advance(&mut self, players: &mut [Player], until: Duration) -> Duration {
+impl Server for Remote {
+    fn join(&mut self, players: &mut [Player]) -> Result<()> {
+        players.iter_mut().try_for_each(|player| {
+            self.enter(player).with_context(|| format!("{} cannot enter the world", player.name))
+        })
+    }
+
+    fn advance(&mut self, players: &mut [Player], until: Duration) -> Result<Duration> {
         let start = *self.start.get_or_insert_with(Instant::now);
         self.carry(players);
         thread::sleep(until.saturating_sub(start.elapsed()));
         self.carry(players);
-        start.elapsed()
+        Ok(start.elapsed())
     }
 }
 

@@ -1,7 +1,5 @@
-//! Measures the processor time that AddOns take, for what counting instructions misses.
+//! Measures the processor time that scripts take, and ends the process for one that never returns.
 //!
-//! One instruction can be slow, and one call into Lua's C library, such as a pattern that
-//! backtracks, can be endless. Nothing can interrupt that, so the watchdog ends the process.
 //! Unlike real time, processor time does not pass while the machine is busy or a pager waits.
 
 use std::sync::Arc;
@@ -13,58 +11,63 @@ use parking_lot::Mutex;
 
 use crate::output;
 
-const TICK: Duration = Duration::from_millis(50);
-const OVERDUE_AFTER: Duration = Duration::from_secs(2);
-const EXIT_AFTER: Duration = Duration::from_secs(4);
+const TICK: Duration = Duration::from_millis(20);
+/// How long an overdue script has to reach Lua's hook, which can tell where it is. It never does
+/// from a finaliser, or from within one call of Lua's library, such as a pattern that backtracks.
+const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Watchdog(Arc<Mutex<Watch>>);
+pub(super) struct Watchdog {
+    running: Arc<Mutex<Option<Arc<Meter>>>>,
+    limit: Duration,
+}
 
+/// The time that one Lua state has taken in this frame.
 #[derive(Default)]
-struct Watch {
-    /// While an AddOn runs, the start of the line to print if it never returns.
-    suspect: Option<String>,
-    spent: Duration,
+pub(super) struct Meter {
+    pub(super) spent: Mutex<Duration>,
+    /// The start of the line to print if it never returns.
+    pub(super) suspect: Mutex<String>,
 }
 
 impl Watchdog {
-    pub(super) fn start() -> Self {
-        let watch = Arc::<Mutex<Watch>>::default();
-        let watched = Arc::downgrade(&watch);
+    pub(super) fn start(limit: Duration) -> Self {
+        let watchdog = Self { running: Arc::default(), limit };
+        let watching = watchdog.clone();
         thread::spawn(move || loop {
             let start = ProcessTime::now();
             thread::sleep(TICK);
-            let Some(watch) = watched.upgrade() else { return };
-            watch.lock().charge(start.elapsed());
+            watching.charge(start.elapsed());
         });
-        Self(watch)
+        watchdog
     }
 
-    /// Counts the time that `run` takes.
-    pub(super) fn watch<T>(&self, suspect: String, run: impl FnOnce() -> T) -> T {
-        self.0.lock().suspect = Some(suspect);
+    /// Charges the time that `run` takes to `meter`, apart from what a nested call charges.
+    pub(super) fn watch<T>(&self, meter: &Arc<Meter>, run: impl FnOnce() -> T) -> T {
+        let outer = self.running.lock().replace(Arc::clone(meter));
         let outcome = run();
-        self.0.lock().suspect = None;
+        *self.running.lock() = outer;
         outcome
     }
 
-    pub(super) fn is_overdue(&self) -> bool {
-        self.0.lock().spent > OVERDUE_AFTER
+    /// The error to end the run with, if the meter is past the limit.
+    pub(super) fn overdue(&self, meter: &Meter) -> Option<String> {
+        (*meter.spent.lock() > self.limit).then(|| self.cause())
     }
 
-    pub(super) fn reset(&self) {
-        self.0.lock().spent = Duration::ZERO;
+    fn cause(&self) -> String {
+        format!(
+            "script ran for over {} s in one frame (see --script-timeout)",
+            self.limit.as_secs_f64()
+        )
     }
-}
 
-impl Watch {
-    fn charge(&mut self, time: Duration) {
-        let Some(suspect) = &self.suspect else { return };
-        self.spent += time;
-        if self.spent > EXIT_AFTER {
-            let cause = "script ran too long in a call that cannot be interrupted, such as a \
-                         string pattern; the run ends here";
-            output::error(format_args!("{suspect}: {cause}"));
+    fn charge(&self, time: Duration) {
+        let Some(meter) = self.running.lock().clone() else { return };
+        let mut spent = meter.spent.lock();
+        *spent += time;
+        if spent.saturating_sub(GRACE) > self.limit {
+            output::error(format_args!("{}: {}", meter.suspect.lock(), self.cause()));
             process::exit(1);
         }
     }

@@ -1,7 +1,7 @@
 //! `archext decode` on pcap and pcapng.
 //!
 //! The real captures are of one run on loopback: `archext login` over IPv4, a web request, and two
-//! players of `addons/hello.lua` over IPv6. dumpcap 4.0 wrote `lo.pcapng`, and tcpdump 4.99 wrote
+//! players of `archext addon` over IPv6. dumpcap 4.0 wrote `lo.pcapng`, and tcpdump 4.99 wrote
 //! `any.pcap` and, with `-y LINUX_SLL` and nanoseconds, `any-old.pcap`. tshark made
 //! `lo.followed.txt` of the first, and `lo.times.txt` has its times of the segments with new data.
 
