@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::process::Stdio;
+
 use common::{BenchRun, Scratch};
 
 /// Counts its logins, keeps what it hears and what fails, and sends with `/send CHANNEL [TARGET]`.
@@ -71,7 +73,7 @@ fn a_crowd_that_speaks_at_once_loses_nothing() {
     let steps = "local crowd = {}
         for number = 1, 70 do crowd[number] = join('P' .. number, { addons = {} }) end
         for _, player in ipairs(crowd) do
-          for _ = 1, 15 do player:eval('SendAddonMessage(\"Probe\", strrep(0, 255), \"SAY\")') end
+          for _ = 1, 15 do player:eval('SendAddonMessage(\"Probe\", strrep(0, 255), \"WHISPER\", \"Bob\")') end
         end
         wait(0.01) print(bob:eval('#Heard'))";
     assert_eq!(printed(steps, &[]), ["1050"]);
@@ -164,6 +166,19 @@ fn a_step_that_fails_ends_the_run_and_names_its_line() {
         assert!(run.errors[0].starts_with("error: [scenario] tests/s.lua:2: "), "{run:?}");
         assert!(run.errors[0].contains(cause) && run.out.is_empty() && !run.succeeded, "{run:?}");
     }
+}
+
+#[test]
+fn a_reader_that_has_seen_enough_ends_the_run_quietly() {
+    let folder = Scratch::new();
+    let addon = folder.write("a.lua", "C_Timer.NewTicker(0, print)");
+    let scenario = folder.write("s.lua", "join('A') wait(80000)");
+    let mut command = common::archext();
+    command.args(["addon", &addon, "--scenario", &scenario]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub(super) struct Report {
     shown_errors: RefCell<BTreeSet<String>>,
     warned_of: RefCell<BTreeSet<Vec<u8>>>,
     write_failure: Cell<Option<io::Error>>,
+    /// The run is being ended from outside the scripts, so the errors that unwind them do not count.
+    pub(super) is_ending: Cell<bool>,
     /// An AddOn has printed or sent something, or a scenario has checked something.
     pub(super) has_substance: Cell<bool>,
 }
@@ -61,6 +63,9 @@ impl Console {
 
     /// One that was shown before, as one in `OnUpdate` would be, is only counted.
     pub(super) fn error(&self, text: &[u8], traceback: &[String]) {
+        if self.report.is_ending.get() {
+            return;
+        }
         self.report.errors.set(self.report.errors.get() + 1);
         let line = self.line(text);
         if self.report.shown_errors.borrow_mut().insert(line.clone()) {

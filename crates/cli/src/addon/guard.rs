@@ -231,5 +231,7 @@ fn traceback(lua: &Lua) -> Vec<String> {
         Some(name) => format!("at {}, in {name}", call.place()),
         None => format!("at {}", call.place()),
     };
-    calls(lua).map(line).collect()
+    let mut lines: Vec<_> = calls(lua).map(line).collect();
+    lines.dedup();
+    lines
 }

@@ -196,6 +196,7 @@ impl Director {
 
     fn run_frame(&mut self) -> Result<()> {
         if let Err(failure) = self.bench.run_frame(Duration::MAX) {
+            self.bench.report.is_ending.set(true);
             self.failure = Some(failure);
         }
         self.guard.start_frame(self.bench.now.into());

@@ -50,7 +50,7 @@ function _G.string.join(separator, ...) return concat({ ... }, separator) end
 
 ---@type fun(text: string, characters: string?): string
 function _G.string.trim(text, characters)
-  local kept = "[^" .. set(characters or " \t\r\n") .. "]"
+  local kept = characters == "" and "." or "[^" .. set(characters or " \t\r\n") .. "]"
   local first = find(text, kept)
   return first and match(text, ".*" .. kept, first) or ""
 end
