@@ -27,6 +27,21 @@ pub enum Ignored {
     /// ADDON_SEND came from a player who is not in the world.
     #[error("ADDON_SEND came from outside the world, before `enter_world`")]
     NotInWorld,
+    /// The host gave `relay` a request of another connection or of a character that has left, or
+    /// a sender that plays on another connection.
+    #[error(
+        "ADDON_SEND was not relayed, since it is not from this connection's present character"
+    )]
+    WrongSender,
+    /// A game packet of this type came in clear before the client's first encrypted frame.
+    #[error("a game packet of type {0:#04X} came in clear, before the client began to encrypt")]
+    ClearPacket(u8),
+    /// The server answered a request that has had its outcome already, or was never made.
+    #[error("the server answered request {0}, which is not waiting for an answer")]
+    Unawaited(u32),
+    /// A message of a host's own capability is longer than that capability allows.
+    #[error("{0} is longer than its capability allows")]
+    TooLong(&'static str),
     /// The server sent a value that it may not.
     #[error("field `{}` has a value that is not allowed", .0.name())]
     Invalid(crate::wire::Field),

@@ -1,12 +1,12 @@
 #![doc = include_str!("front_page.md")]
 #![no_std]
-#![cfg_attr(not(feature = "fast-cipher"), forbid(unsafe_code))]
+#![forbid(unsafe_code)]
 
 extern crate alloc;
 
 pub mod addon;
 pub mod client;
-mod fifo;
+pub mod extension;
 #[cfg(feature = "files")]
 mod files;
 mod hub;
@@ -32,4 +32,5 @@ pub use values::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/extending.md")]
 struct Manual;

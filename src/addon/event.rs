@@ -55,7 +55,7 @@ impl Event {
     pub(super) fn translate(event: &client::Event) -> Option<Self> {
         match event {
             client::Event::Message(message) => Some(Self::Message(message.clone())),
-            client::Event::LanguageChanged { language, languages } => {
+            client::Event::LanguageChanged { language, languages, .. } => {
                 let (language, languages) = (*language, Language::join(languages));
                 Some(Self::LanguageChanged { language, languages })
             }
@@ -65,12 +65,12 @@ impl Event {
         }
     }
 
-    /// `None` for a language change, which no AddOn asked for.
+    /// `None` for a language change or a request of the host's own, which no AddOn asked for.
     fn from_failure(Failure { id, request, cause }: &Failure) -> Option<Self> {
         let prefix = match request {
             Some(Request::Message(prefix)) => prefix.as_str().into(),
             Some(Request::Texts(kind)) => format!("<texts:{kind}>"),
-            Some(Request::Language(_)) => return None,
+            Some(Request::Language(_) | Request::Own(_)) => return None,
             None => String::new(),
         };
         let result = match cause {

@@ -93,9 +93,7 @@ fn name(target: Argument<'_>, if_missing: SendResult) -> Result<Name, SendResult
 
 fn refusal(error: SendError) -> SendResult {
     match error {
-        SendError::QueueFull => SendResult::AddonMessageThrottle,
-        // Within `max_payload`, and still too long for a frame.
-        SendError::TooLong => SendResult::InvalidMessage,
+        SendError::QueueFull | SendError::NotInWorld => SendResult::AddonMessageThrottle,
         _ => SendResult::GeneralError,
     }
 }

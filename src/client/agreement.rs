@@ -4,6 +4,7 @@ use alloc::string::ToString;
 use alloc::vec::Vec;
 
 use super::Config;
+use crate::extension::Record;
 use crate::wire::{Message, Packet};
 use crate::{Capabilities, Fingerprint, Language, Limits, Rate, Software, Tables, Version};
 
@@ -17,7 +18,8 @@ pub struct Agreement {
     pub version: Version,
     /// What was granted of what the client asked for.
     pub capabilities: Capabilities,
-    /// The limits on AddOn messages.
+    /// The limits on AddOn messages. If no frame could carry the announced `max_payload`, this has
+    /// the largest that one can.
     pub limits: Limits,
     /// The applied language, if `language` was granted. It follows each LANGUAGE_ACK.
     pub language: Option<Language>,
@@ -27,23 +29,26 @@ pub struct Agreement {
     pub tables_fingerprint: Option<Fingerprint>,
     /// How that compares with the client's.
     pub tables: Tables,
+    /// The fields of HELLO_ACK, if any of the host's own capabilities was granted.
+    pub fields: Record,
 }
 
 pub(super) fn hello(config: &Config, wish: Option<Language>) -> Packet {
     let wish = wish.filter(|_| config.capabilities.contains(Capabilities::LANGUAGE));
-    Message::Hello {
+    let capabilities = config.capabilities.to_string();
+    let hello = Message::Hello {
         version_major: Version::CURRENT.major,
         version_minor: Version::CURRENT.minor,
         software: config.software.to_wire(),
-        capabilities: config.capabilities.to_string().as_bytes(),
+        capabilities: capabilities.as_bytes(),
         language: wish.as_ref().map_or(&[], Language::as_bytes),
-    }
-    .to_packet()
+    };
+    config.own.among(&config.capabilities).extend_greeting(hello, None)
 }
 
 impl Agreement {
     /// `None` for any message but HELLO_ACK.
-    pub(super) fn from_ack(config: &Config, message: Message<'_>) -> Option<Self> {
+    pub(super) fn from_ack(config: &Config, message: Message<'_>, packet: &Packet) -> Option<Self> {
         let Message::HelloAck {
             version_major,
             version_minor,
@@ -60,10 +65,11 @@ impl Agreement {
             return None;
         };
         let version = Version { major: version_major, minor: version_minor };
-        let capabilities = match version.is_compatible() {
+        let mut capabilities = match version.is_compatible() {
             true => config.capabilities.accept(capabilities),
             false => Capabilities::NONE,
         };
+        let fields = config.own.read_greeting(packet, &mut capabilities);
         let if_granted = |name, field| if capabilities.contains(name) { field } else { &[][..] };
         let announced =
             Fingerprint::from_bytes(if_granted(Capabilities::CLIENT_TABLES, tables_fingerprint))
@@ -80,6 +86,7 @@ impl Agreement {
             tables: Tables::compare(announced.as_ref(), config.tables_fingerprint.as_ref()),
             tables_fingerprint: announced,
             capabilities,
+            fields,
         })
     }
 }

@@ -1,7 +1,7 @@
-use core::mem;
+use alloc::boxed::Box;
 
 use super::{Config, Event, Session};
-use crate::link::{self, Key, Link, Outgoing};
+use crate::link::{self, Key, Link, Outgoing, Screen, Verdict};
 use crate::wire::Packet;
 use crate::{Ignored, Role, Time, WriteBuffer};
 
@@ -23,27 +23,40 @@ use crate::{Ignored, Role, Time, WriteBuffer};
 ///    call [`handle_timeout`](Self::handle_timeout).
 ///
 /// No call blocks, so a network thread and a render thread can share it behind a mutex that is
-/// never held across IO.
+/// never held across IO. If the one reads and the other polls, read only while
+/// [`wants_input`](Self::wants_input) holds.
 #[derive(Debug)]
 pub struct Connection {
     session: Session,
+    screen: Screen,
     socket: Option<Socket>,
 }
 
 #[derive(Debug)]
 struct Socket {
     link: Link,
-    role: Role,
-    /// When the unparsed input came.
+    flow: Flow,
+    /// When the latest input came.
     arrival: Time,
-    at_eof: bool,
-    has_transmitted: bool,
+    /// A time that the host has told, which waits until the input before it is parsed.
+    told: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Flow {
+    Open,
+    /// The host has called `finish`.
+    Finishing,
+    /// All is written, and the host is due to learn of the end.
+    Finished,
+    /// The input has ended.
+    AtEof,
 }
 
 impl Connection {
     /// A client with no socket yet.
     pub fn new(config: Config) -> Self {
-        Self { session: Session::new(config), socket: None }
+        Self { session: Session::new(config), screen: Screen::default(), socket: None }
     }
 
     /// Starts the handshake on a socket that has just connected, with a fresh random key.
@@ -51,11 +64,19 @@ impl Connection {
     /// Any earlier socket counts as closed. Its remaining events come first, with the failures of
     /// what it had queued, but not its error. What it left in the [`WriteBuffer`] is discarded.
     pub fn connect(&mut self, role: Role, key: Key, now: Time) {
-        self.catch_up();
-        self.session.handle_disconnect();
+        while self.parse_frame() == Ok(true) {}
+        self.session.begin(role);
         let link = Link::client(&self.session.config.link, key, now);
-        self.socket =
-            Some(Socket { link, role, arrival: now, at_eof: false, has_transmitted: false });
+        self.socket = Some(Socket { link, flow: Flow::Open, arrival: now, told: None });
+    }
+
+    /// Ends the connection gracefully. Queued packets and requests still go out at their pace, and
+    /// then [`poll_event`](Self::poll_event) gives [`link::Error::Closed`]. Messages that wait for
+    /// the world fail, and so do requests that have had no answer by then.
+    pub fn finish(&mut self) {
+        if let Some(socket) = self.socket.as_mut().filter(|socket| socket.flow == Flow::Open) {
+            socket.flow = Flow::Finishing;
+        }
     }
 
     /// The session, for the agreement and the counts.
@@ -68,20 +89,31 @@ impl Connection {
         &mut self.session
     }
 
-    /// Takes bytes that arrived at `now`, split anywhere.
+    /// Gives `judge` a say over each packet after the handshake, 0xAC too, before the session acts
+    /// on it. It holds for all later sockets as well.
+    pub fn screen(&mut self, judge: impl FnMut(Time, &Packet) -> Verdict + Send + Sync + 'static) {
+        self.screen.0 = Some(Box::new(judge));
+    }
+
+    /// Takes bytes that arrived at `now`, split anywhere. They count however late that is, until
+    /// [`handle_timeout`](Self::handle_timeout) declares that time has run out.
     pub fn handle_input(&mut self, now: Time, bytes: &[u8]) {
-        self.catch_up();
         if let Some(socket) = &mut self.socket {
             socket.arrival = now;
             socket.link.handle_input(now, bytes);
         }
     }
 
+    /// `false` once 64 KiB of input wait to be polled. Stop reading until events are polled.
+    pub fn wants_input(&self) -> bool {
+        self.socket.as_ref().is_some_and(|socket| socket.link.wants_input())
+    }
+
     /// The socket is closed or broken. What it gave is still delivered, and then whatever was not
     /// written fails.
     pub fn handle_eof(&mut self) {
         if let Some(socket) = &mut self.socket {
-            socket.at_eof = true;
+            socket.flow = Flow::AtEof;
             socket.link.handle_eof();
         }
     }
@@ -89,15 +121,25 @@ impl Connection {
     /// When to call [`handle_timeout`](Self::handle_timeout) and poll again. What can go out
     /// already has no deadline, so after any send call [`poll_transmit`](Self::poll_transmit) first.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.socket.as_ref()?.link.poll_timeout().or(self.session.poll_timeout())
+        let socket = self.socket.as_ref()?;
+        if socket.flow == Flow::Finished {
+            return Some(Time::ZERO);
+        }
+        let deadline = socket.link.poll_timeout().or(self.session.poll_timeout());
+        deadline.filter(|&deadline| Some(deadline) > socket.told)
     }
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.catch_up();
-        self.session.handle_timeout(now);
-        if let Some(socket) = &mut self.socket {
-            socket.link.handle_timeout(now);
+        let Some(socket) = &mut self.socket else { return };
+        socket.link.handle_timeout(now);
+        if socket.flow == Flow::Finished {
+            socket.flow = Flow::AtEof;
+            socket.link.receiver.hang_up();
+        } else if socket.link.receiver.has_fresh_input() {
+            socket.told = Some(now);
+        } else {
+            self.session.handle_timeout(now);
         }
     }
 
@@ -113,7 +155,7 @@ impl Connection {
             }
             match self.parse_frame() {
                 Ok(true) => {}
-                Ok(false) => return Ok(None),
+                Ok(false) => return Ok(self.session.poll_event()),
                 Err(error) => return self.session.poll_event().map(Some).ok_or(error),
             }
         }
@@ -125,7 +167,7 @@ impl Connection {
     /// The connection is not open, the packet has one of those types or is too large, or too much
     /// output is waiting. Nothing was queued.
     pub fn send_game_packet(&mut self, packet: Packet) -> Result<(), link::SendError> {
-        let socket = self.socket.as_mut().filter(|socket| !socket.at_eof);
+        let socket = self.socket.as_mut().filter(|socket| socket.flow == Flow::Open);
         let sender = socket.ok_or(link::SendError::NotOpen)?.link.open_sender()?;
         if let Some(earlier) = self.session.poll_unpaced() {
             sender.push(Outgoing::Reply(earlier));
@@ -138,46 +180,65 @@ impl Connection {
     /// An empty `out` says that its bytes were written by `now`. So read the clock anew after a
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
-        let Some(socket) = &mut self.socket else { return false };
+        let Some(Socket { link, flow, told, .. }) = &mut self.socket else { return false };
+        let unwritten = link.sender.unwritten(out);
         // What an ended connection has not written is reported as failed, so it must not go out.
-        if socket.at_eof || socket.link.receiver.has_failed() {
+        if matches!(flow, Flow::Finished | Flow::AtEof) || link.receiver.has_failed() {
             out.clear();
             return false;
         }
-        // Whatever `out` holds at first was meant for an earlier socket.
-        if !mem::replace(&mut socket.has_transmitted, true) {
-            out.clear();
-        }
-        if !out.is_empty() {
+        if unwritten > 0 {
             return true;
         }
-        if let Ok(sender) = socket.link.open_sender() {
+        if let Ok(sender) = link.open_sender() {
+            // An older time that is handed in after this one would look like a step back.
+            *told = told.and(Some(now));
             if let Some(packet) = self.session.poll_packet(now) {
                 sender.push(Outgoing::Reply(packet));
             }
         }
         // All of it, so that `out` alone stands between the session's packet and the socket.
-        socket.link.sender.transmit_all(out)
-    }
-
-    /// Parses what arrived earlier before time moves on, so that it counts as of its arrival.
-    fn catch_up(&mut self) {
-        while self.parse_frame() == Ok(true) {}
+        let has_bytes = link.sender.transmit_all(out);
+        if *flow == Flow::Finishing && !has_bytes && !self.session.has_more_to_send() {
+            *flow = Flow::Finished;
+        }
+        has_bytes
     }
 
     /// Tells whether there was one.
     fn parse_frame(&mut self) -> Result<bool, link::Error> {
         let Some(socket) = &mut self.socket else { return Ok(false) };
-        match socket.link.poll_event().inspect_err(|_| self.session.handle_disconnect())? {
-            None => return Ok(false),
-            Some(link::Event::Connected) => self.session.handle_connect(socket.role),
-            Some(link::Event::Packet(packet)) => self.session.handle_packet(socket.arrival, packet),
-            Some(link::Event::UnknownOperation(code)) => {
-                self.session
-                    .events
-                    .push_back(Event::Ignored(Ignored::UnknownHandshakeOperation(code)));
+        let receiver = &mut socket.link.receiver;
+        let ignored = match self.screen.poll_event(receiver, |_| socket.arrival) {
+            Err(error) => {
+                socket.flow = Flow::AtEof;
+                self.session.handle_disconnect();
+                return Err(error);
             }
-        }
+            Ok(None) if socket.flow == Flow::Finished => {
+                receiver.hang_up();
+                return Ok(true);
+            }
+            Ok(None) => {
+                if let Some(now) = socket.told.take() {
+                    self.session.handle_timeout(now);
+                }
+                return Ok(false);
+            }
+            Ok(Some(link::Event::Connected)) => {
+                self.session.handle_connect();
+                return Ok(true);
+            }
+            Ok(Some(link::Event::Packet(packet))) => {
+                self.session.handle_packet(socket.arrival, packet);
+                return Ok(true);
+            }
+            Ok(Some(link::Event::UnknownOperation(code))) => {
+                Ignored::UnknownHandshakeOperation(code)
+            }
+            Ok(Some(link::Event::ClearPacket(packet_type))) => Ignored::ClearPacket(packet_type),
+        };
+        self.session.events.push_back(Event::Ignored(ignored));
         Ok(true)
     }
 }

@@ -6,6 +6,7 @@ use core::fmt;
 use core::num::NonZeroU32;
 
 use super::Agreement;
+use crate::extension::{Operation, Record};
 use crate::wire::Packet;
 use crate::{Channel, Ignored, Language, Name, Payload, Prefix, ResultCode, TextKind};
 
@@ -25,6 +26,9 @@ pub enum Event {
     Message(AddonMessage),
     /// The server applies this language from now on.
     LanguageChanged {
+        /// The player's change that this answers. `None` if the server announces the language by
+        /// itself, as at entry, or answers a change that has failed already.
+        id: Option<RequestId>,
         /// The applied language, which need not be the wish.
         language: Language,
         /// The languages on offer.
@@ -32,7 +36,24 @@ pub enum Event {
     },
     /// The answer to a text request.
     Texts(Texts),
-    /// A request was refused, or will not get through. Nothing is ever sent again.
+    /// The answer to a [request](super::Session::request) of the host's own.
+    Answered {
+        /// What `request` gave.
+        id: RequestId,
+        /// What was asked.
+        operation: Operation,
+        /// The answer's fields.
+        record: Record,
+    },
+    /// A message of one of the host's own capabilities, which the server sent unasked.
+    Pushed {
+        /// What it is.
+        operation: Operation,
+        /// Its fields.
+        record: Record,
+    },
+    /// A request was refused, or will not get through. Nothing is ever sent again, and no id has a
+    /// second outcome.
     Failed(Failure),
     /// A packet was skipped.
     Ignored(Ignored),
@@ -70,7 +91,7 @@ pub struct Texts {
     pub texts: Vec<(u32, String)>,
 }
 
-/// The number of a message, text request or language change. They count up from 1, together.
+/// The number of a request. Those of all kinds count up from 1, together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(NonZeroU32);
 
@@ -78,10 +99,6 @@ impl RequestId {
     /// The number on the wire.
     pub const fn get(self) -> u32 {
         self.0.get()
-    }
-
-    pub(super) fn from_wire(number: u32) -> Option<Self> {
-        NonZeroU32::new(number).map(Self)
     }
 
     pub(super) fn after(last: Option<Self>) -> Self {
@@ -105,6 +122,19 @@ pub enum Request {
     Texts(TextKind),
     /// To change to this language.
     Language(Language),
+    /// An operation of the host's own.
+    Own(Operation),
+}
+
+impl Request {
+    /// Whether the server answers it, rather than only refusing it at times.
+    pub(super) fn has_answer(self) -> bool {
+        match self {
+            Self::Message(_) => false,
+            Self::Texts(_) | Self::Language(_) => true,
+            Self::Own(operation) => operation.answer().is_some(),
+        }
+    }
 }
 
 /// A request that failed.
@@ -114,7 +144,7 @@ pub enum Request {
 pub struct Failure {
     /// Its id. `None` if a RESULT had none.
     pub id: Option<RequestId>,
-    /// What it was. `None` if a RESULT names an id that is not remembered.
+    /// What it was. `None` if a RESULT had no id.
     pub request: Option<Request>,
     /// Why it failed.
     pub cause: Cause,
@@ -133,7 +163,7 @@ pub enum Cause {
     /// The character left the world while the message was queued.
     #[error("the character left the world")]
     LeftWorld,
-    /// No answer came in time. One that comes later is still reported.
+    /// No answer came in time. One that comes later is ignored.
     #[error("the server did not answer")]
     NoAnswer,
     /// The rate is 0 and the burst is spent, so it can never be sent.
@@ -147,6 +177,6 @@ mod tests {
 
     #[test]
     fn request_ids_skip_0_when_they_wrap() {
-        assert_eq!(RequestId::after(RequestId::from_wire(u32::MAX)).get(), 1);
+        assert_eq!(RequestId::after(Some(RequestId(core::num::NonZeroU32::MAX))).get(), 1);
     }
 }

@@ -1,4 +1,4 @@
-//! The requests that went out: what each was, and which still await an answer.
+//! The requests that went out and have had no outcome yet. Each leaves at its first.
 
 use alloc::collections::VecDeque;
 
@@ -16,25 +16,24 @@ struct Awaited {
 #[derive(Debug)]
 pub(super) struct Ledger {
     remembered: usize,
-    recent: VecDeque<(RequestId, Request)>,
-    /// In the order of their deadlines. Apart from `recent`, so that no flood of messages makes
-    /// the client forget to report one.
+    /// The latest of those that get an answer only if they are refused.
+    unconfirmed: VecDeque<(RequestId, Request)>,
+    /// In the order of their deadlines.
     awaited: VecDeque<Awaited>,
 }
 
 impl Ledger {
     pub(super) fn new(remembered: usize) -> Self {
-        Self { remembered, recent: VecDeque::new(), awaited: VecDeque::new() }
+        Self { remembered, unconfirmed: VecDeque::new(), awaited: VecDeque::new() }
     }
 
     pub(super) fn record(&mut self, id: RequestId, request: Request) {
-        self.recent.push_back((id, request));
-        if self.recent.len() > self.remembered {
-            self.recent.pop_front();
+        if request.has_answer() {
+            return self.awaited.push_back(Awaited { id, request, deadline: None });
         }
-        // A message gets an answer only if it is refused.
-        if !matches!(request, Request::Message(_)) {
-            self.awaited.push_back(Awaited { id, request, deadline: None });
+        self.unconfirmed.push_back((id, request));
+        if self.unconfirmed.len() > self.remembered {
+            self.unconfirmed.pop_front();
         }
     }
 
@@ -46,23 +45,18 @@ impl Ledger {
         }
     }
 
-    /// An answer has come, of a kind that can only be for a request that `answers`.
-    pub(super) fn settle(
-        &mut self,
-        id: RequestId,
-        answers: fn(Request) -> bool,
-    ) -> Option<Request> {
-        let position =
-            self.awaited.iter().position(|awaited| awaited.id == id && answers(awaited.request));
-        Some(self.awaited.remove(position?)?.request)
+    /// The request that awaits an answer under this id.
+    pub(super) fn awaiting(&self, id: u32) -> Option<Request> {
+        self.awaited.iter().find(|awaited| awaited.id.get() == id).map(|awaited| awaited.request)
     }
 
-    /// A RESULT has come. Gives the request that it refuses, if that is remembered.
-    pub(super) fn refuse(&mut self, id: RequestId) -> Option<Request> {
-        let awaited = self.settle(id, |_| true);
-        let recent =
-            || self.recent.iter().rfind(|(recent, _)| *recent == id).map(|&(_, request)| request);
-        awaited.or_else(recent)
+    /// Takes out the request that has this id, since it has had its outcome.
+    pub(super) fn settle(&mut self, id: u32) -> Option<(RequestId, Request)> {
+        if let Some(position) = self.awaited.iter().position(|awaited| awaited.id.get() == id) {
+            return self.awaited.remove(position).map(|awaited| (awaited.id, awaited.request));
+        }
+        let position = self.unconfirmed.iter().rposition(|(sent, _)| sent.get() == id)?;
+        self.unconfirmed.remove(position)
     }
 
     pub(super) fn next_deadline(&self) -> Option<Time> {

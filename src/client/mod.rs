@@ -6,6 +6,7 @@ mod agreement;
 mod config;
 mod connection;
 mod event;
+mod extended;
 mod ledger;
 mod outbox;
 mod plain;

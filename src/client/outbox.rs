@@ -44,21 +44,35 @@ impl Outbox {
         self.bucket.will_ever_have(self.pending() + 1).then_some(()).ok_or(SendError::RateExhausted)
     }
 
-    pub(super) fn ensure_room(&self) -> Result<(), SendError> {
-        (self.len < self.capacity).then_some(()).ok_or(SendError::QueueFull)
+    /// A full queue still takes from a lane that has less than its share, so that one AddOn cannot
+    /// lock the others out.
+    pub(super) fn ensure_room(&self, request: Request) -> Result<(), SendError> {
+        let has_less_than_its_share = || match self.lane_of(request) {
+            Some(lane) => self.lanes[lane].len() < self.capacity / self.lanes.len(),
+            None => true,
+        };
+        let has_room = self.len < self.capacity
+            || self.len < self.capacity.saturating_mul(2) && has_less_than_its_share();
+        has_room.then_some(()).ok_or(SendError::QueueFull)
     }
 
     pub(super) fn push(&mut self, queued: Queued) {
         self.len += 1;
-        // Each prefix has a lane. Text requests share one, so that answers come in the order asked.
-        let shares_lane = |other: &Queued| match queued.request {
-            Request::Message(_) => other.request == queued.request,
-            _ => true,
-        };
-        match self.lanes.iter_mut().find(|lane| lane.front().is_some_and(shares_lane)) {
-            Some(lane) => lane.push_back(queued),
+        match self.lane_of(queued.request) {
+            Some(lane) => self.lanes[lane].push_back(queued),
             None => self.lanes.push_back(VecDeque::from([queued])),
         }
+    }
+
+    /// Each prefix has a lane. Other requests share one, so that they keep their order.
+    fn lane_of(&self, request: Request) -> Option<usize> {
+        let is_mine =
+            |other: &Queued| !matches!(request, Request::Message(_)) || other.request == request;
+        self.lanes.iter().position(|lane| lane.front().is_some_and(is_mine))
+    }
+
+    pub(super) fn set_pace(&mut self, like: &Bucket) {
+        self.bucket.resize(like);
     }
 
     /// From when `release` gives a request, if one is waiting for a token.
@@ -66,8 +80,13 @@ impl Outbox {
         self.bucket.next_token().filter(|_| self.len > 0 && self.unwritten.is_none())
     }
 
-    pub(super) fn release(&mut self, now: Time) -> Option<Queued> {
+    /// What `release` would give, if it has a token by `now`.
+    pub(super) fn next_ready(&self, now: Time) -> Option<(RequestId, Request)> {
         self.ready_at().filter(|&ready| ready <= now)?;
+        self.lanes.front()?.front().map(|queued| (queued.id, queued.request))
+    }
+
+    pub(super) fn release(&mut self) -> Option<Queued> {
         let mut lane = self.lanes.pop_front()?;
         let queued = lane.pop_front()?;
         if !lane.is_empty() {
@@ -80,8 +99,12 @@ impl Outbox {
 
     /// What was released has been written. Tells whether there was anything.
     pub(super) fn confirm(&mut self, now: Time) -> bool {
-        // THROTTLED may have emptied the bucket meanwhile, which leaves nothing to pay with.
-        self.unwritten.take().inspect(|_| _ = self.bucket.take(now)).is_some()
+        let was_released = self.unwritten.take().is_some();
+        if was_released {
+            // THROTTLED may have emptied the bucket meanwhile, which leaves nothing to pay with.
+            _ = self.bucket.take(now);
+        }
+        was_released
     }
 
     /// The server said THROTTLED, so its bucket is empty whatever ours holds. Tells whether the
@@ -91,13 +114,8 @@ impl Outbox {
         self.bucket.will_ever_have(1)
     }
 
-    /// A RESULT proves that its request was written, and so it must not fail a second time.
-    pub(super) fn is_unwritten(&self, id: RequestId) -> bool {
-        self.unwritten.is_some_and(|(unwritten, _)| unwritten == id)
-    }
-
-    pub(super) fn take_unwritten(&mut self) -> Option<(RequestId, Request)> {
-        self.unwritten.take()
+    pub(super) fn unwritten(&self) -> Option<(RequestId, Request)> {
+        self.unwritten
     }
 
     /// Empties the queue, oldest first.

@@ -32,8 +32,8 @@ impl PlainConnection {
 
     /// A socket's handshake is complete. Any earlier socket counts as closed.
     pub fn handle_connect(&mut self, role: Role) {
-        self.0.handle_disconnect();
-        self.0.handle_connect(role);
+        self.0.begin(role);
+        self.0.handle_connect();
     }
 
     /// The socket is closed or broken. Each request that is not written or not answered fails.
@@ -41,10 +41,22 @@ impl PlainConnection {
         self.0.handle_disconnect();
     }
 
-    /// Takes a plain packet. `now` is when it arrived, which decides whether it came in time. One
-    /// that is not 0xAC comes back as an event.
+    /// Takes a plain packet that arrived at `now`. It counts however late that is, until
+    /// [`handle_timeout`](Self::handle_timeout) declares that time has run out. One that is not 0xAC
+    /// comes back as an event.
     pub fn handle_packet(&mut self, now: Time, packet: Packet) {
         self.0.handle_packet(now, packet);
+    }
+
+    /// `false` once 1,024 events wait to be polled. Stop reading until they are.
+    pub fn wants_input(&self) -> bool {
+        self.0.events.len() < 1024
+    }
+
+    /// Whether [`poll_packet`](Self::poll_packet) has more to give, now or after a wait. To end a
+    /// connection gracefully, go on until it has not, and then close the socket.
+    pub fn has_more_to_send(&self) -> bool {
+        self.0.has_more_to_send()
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) and poll again.

@@ -1,10 +1,15 @@
 //! What a client asks of the server, and the order in which it goes out.
 
+use core::mem;
+
+use super::extended::Extended;
 use super::outbox::{Outbox, Queued};
-use super::session::{Extended, State};
-use super::{Request, RequestId, Session};
+use super::session::{failures, Current, Phase, Place};
+use super::{Cause, Request, RequestId, Session};
+use crate::extension::{Flow, InvalidMessage, Operation, Record};
+use crate::values::Bucket;
 use crate::wire::{texts, Message, Packet};
-use crate::{Capabilities, Channel, Language, Limits, Name, Prefix, Role, TextKind, Time};
+use crate::{Capabilities, Channel, Language, Limits, Name, Prefix, Rate, TextKind, Time};
 
 /// Where an AddOn message goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,11 +23,11 @@ pub enum To {
     Party,
     /// The guild.
     Guild,
-    /// The raid. A server of this version answers NOT_AVAILABLE.
+    /// The raid. A server answers NOT_AVAILABLE unless its host serves it.
     Raid,
-    /// A named channel. A server of this version answers NOT_AVAILABLE.
+    /// A named channel. A server answers NOT_AVAILABLE unless its host serves it.
     Named(Name),
-    /// The server itself. A server of this version answers NOT_AVAILABLE.
+    /// The server itself. A server answers NOT_AVAILABLE unless its host serves it.
     Server,
 }
 
@@ -56,7 +61,7 @@ pub enum SendError {
     /// Prefixes that start with `AC.` are the server's.
     #[error("only the server may send a prefix that starts with `AC.`")]
     ReservedPrefix,
-    /// The payload is over `max_payload`, or too long for a frame.
+    /// The payload is over `max_payload`.
     #[error("the payload is longer than `max_payload` in the agreement's limits; split it")]
     TooLong,
     /// A text request has no ids, or too many.
@@ -65,6 +70,14 @@ pub enum SendError {
     /// The queue is full.
     #[error("the queue is full; try again when some of it has gone out")]
     QueueFull,
+    /// The queue is full, and none of it can go out before [`Session::enter_world`].
+    #[error(
+        "the queue is full, and waits for the character; call `enter_world` once it has entered"
+    )]
+    NotInWorld,
+    /// A message of the host's own does not fit its declaration.
+    #[error(transparent)]
+    Invalid(#[from] InvalidMessage),
 }
 
 impl Session {
@@ -80,7 +93,7 @@ impl Session {
     pub(crate) fn message_limits(&self) -> Result<Limits, SendError> {
         let granted = self.extended().filter(|extended| extended.grants(Capabilities::ADDON_MSG));
         let extended = granted.ok_or(SendError::NotGranted)?;
-        if self.role == Some(Role::Login) {
+        if self.place() == Some(Place::Login) {
             return Err(SendError::LoginConnection);
         }
         extended.messages.ensure_would_ever_send()?;
@@ -100,13 +113,16 @@ impl Session {
         to: To,
         payload: &[u8],
     ) -> Result<RequestId, SendError> {
-        self.can_send_messages()?;
-        let extended = self.state.granting(Capabilities::ADDON_MSG)?;
+        let limits = self.message_limits()?;
         if prefix.is_reserved() {
             return Err(SendError::ReservedPrefix);
         }
-        extended.agreement.limits.check_payload(payload).map_err(|_| SendError::TooLong)?;
-        extended.messages.ensure_room()?;
+        limits.check_payload(payload).map_err(|_| SendError::TooLong)?;
+        let (request, in_world) = (Request::Message(prefix), self.place() == Some(Place::InWorld));
+        let outbox = &mut negotiated(&mut self.current)?.messages;
+        outbox
+            .ensure_room(request)
+            .map_err(|full| if in_world { full } else { SendError::NotInWorld })?;
 
         let id = RequestId::after(self.last_id);
         let (channel, target) = to.on_the_wire();
@@ -114,10 +130,7 @@ impl Session {
         let packet =
             Message::AddonSend { request_id, prefix: prefix.as_bytes(), channel, target, payload }
                 .to_packet();
-        if !self.config.link.fits_to_server(packet.as_bytes().len()) {
-            return Err(SendError::TooLong);
-        }
-        extended.messages.push(Queued { id, request: Request::Message(prefix), packet });
+        outbox.push(Queued { id, request, packet });
         (self.last_id, self.last_message_id) = (Some(id), Some(id));
         Ok(id)
     }
@@ -128,18 +141,66 @@ impl Session {
     /// # Errors
     /// `language` is not granted, there are no ids or too many, or the queue is full.
     pub fn request_texts(&mut self, kind: TextKind, ids: &[u32]) -> Result<RequestId, SendError> {
-        let outbox = &mut self.state.granting(Capabilities::LANGUAGE)?.texts;
+        let outbox = &mut granting_language(&mut self.current)?.texts;
         if !(1..=texts::MAX_IDS).contains(&ids.len()) {
             return Err(SendError::IdCount);
         }
         outbox.ensure_would_ever_send()?;
-        outbox.ensure_room()?;
+        outbox.ensure_room(Request::Texts(kind))?;
 
         let id = *self.last_id.insert(RequestId::after(self.last_id));
         let (text_kind, text_ids) = (kind.as_str().as_bytes(), &texts::encode_ids(ids));
         let packet = Message::TextRequest { request_id: id.get(), text_kind, text_ids }.to_packet();
         outbox.push(Queued { id, request: Request::Texts(kind), packet });
         Ok(id)
+    }
+
+    /// Queues a request or a notice of a capability that was [declared](super::Config::declare).
+    ///
+    /// A request gets [`Event::Answered`](super::Event::Answered) or
+    /// [`Event::Failed`](super::Event::Failed), with the id that this gives. A notice gets only the
+    /// second, if it fails. Neither waits for the character to enter the world.
+    ///
+    /// # Errors
+    /// The operation is not granted, the record does not fit its declaration, or the queue is full.
+    pub fn request(
+        &mut self,
+        operation: Operation,
+        record: Record,
+    ) -> Result<RequestId, SendError> {
+        if operation.flow == Flow::Push {
+            return Err(InvalidMessage::WrongFlow(operation.name()).into());
+        }
+        let (config, extended) = (&self.config, negotiated(&mut self.current)?);
+        let capability = extended.own.owner(operation).ok_or(SendError::NotGranted)?;
+        let (id, request) = (RequestId::after(self.last_id), Request::Own(operation));
+        let packet = capability.encode(operation.code, id.get(), record)?;
+        let (len, limit) = (packet.as_bytes().len(), config.link.longest_packet());
+        if len > limit {
+            return Err(InvalidMessage::TooLong { len, limit }.into());
+        }
+        let (shared_by, rate) = capability.limit_of(operation);
+        let paced =
+            || Outbox::new(Bucket::staying_under(rate, config.jitter), config.message_queue);
+        let outbox = extended.own_outboxes.entry(shared_by).or_insert_with(paced);
+        outbox.ensure_would_ever_send()?;
+        outbox.ensure_room(request)?;
+        outbox.push(Queued { id, request, packet });
+        Ok(*self.last_id.insert(id))
+    }
+
+    /// Paces AddOn messages on this connection by another limit than HELLO_ACK announced. Call it
+    /// when the server has said, in some way of the hosts' own, that it has
+    /// [changed the limit](crate::server::Session::set_message_rate).
+    pub fn set_message_rate(&mut self, rate: Rate) {
+        let Ok(Extended { agreement, messages, .. }) = negotiated(&mut self.current) else {
+            return;
+        };
+        agreement.limits.rate = rate;
+        messages.set_pace(&Bucket::staying_under(rate, self.config.jitter));
+        if rate.burst == 0 || rate.per_second == 0 {
+            self.events.extend(failures(messages.take_queued(), Cause::RateExhausted));
+        }
     }
 
     /// Sets the wish, for this connection and all later ones, at any time.
@@ -174,63 +235,64 @@ impl Session {
         self.last_message_id
     }
 
+    /// Whether anything is yet to be written, but for messages that wait for the world.
+    pub(super) fn has_more_to_send(&self) -> bool {
+        let Some(current) = &self.current else { return false };
+        match &current.phase {
+            Phase::Greeting(_) => true,
+            Phase::Negotiated(extended) => {
+                let mut outboxes = extended.open_outboxes(current.place == Place::InWorld);
+                let has_wish = self.wish_is_news && self.wish.is_some();
+                outboxes.any(|outbox| outbox.pending() > 0)
+                    || has_wish && extended.grants(Capabilities::LANGUAGE)
+            }
+            _ => false,
+        }
+    }
+
     /// Being asked again says that the packet before is written.
     pub(super) fn poll_packet(&mut self, now: Time) -> Option<Packet> {
-        let now = self.advance_clock(now);
-        self.confirm_written(now);
+        let current = self.current.as_mut()?;
+        let (now, in_world) = (current.clock.tick(now), current.place == Place::InWorld);
         // Timers start here, for what was given before and is now written.
-        match &mut self.state {
-            State::Waiting { hello: None, deadline } => {
+        match &mut current.phase {
+            Phase::Waiting(deadline) => {
                 deadline.get_or_insert(now.first_after(self.config.hello_timeout));
             }
-            State::Negotiated(extended) => {
+            Phase::Negotiated(extended) => {
+                self.sent_messages += u64::from(extended.confirm(now));
                 extended.ledger.start_timers(now.first_after(self.config.answer_timeout));
             }
             _ => {}
         }
-        self.poll_unpaced().or_else(|| self.poll_paced(now))
+        let unpaced = self.poll_unpaced();
+        unpaced.or_else(|| Some(negotiated(&mut self.current).ok()?.release(now, in_world)?.packet))
     }
 
     /// HELLO and SET_LANGUAGE, which keep their place among the game's packets.
     pub(super) fn poll_unpaced(&mut self) -> Option<Packet> {
-        if let State::Waiting { hello, .. } = &mut self.state {
-            return hello.take();
+        let phase = &mut self.current.as_mut()?.phase;
+        if let Phase::Greeting(hello) = phase {
+            let hello = hello.clone();
+            *phase = Phase::Waiting(None);
+            return Some(hello);
         }
-        let extended = self.state.granting(Capabilities::LANGUAGE).ok()?;
-        let wish = self.wish.filter(|_| core::mem::take(&mut self.wish_is_news))?;
+        if !self.wish_is_news {
+            return None;
+        }
+        let extended = granting_language(&mut self.current).ok()?;
+        let wish = self.wish.filter(|_| mem::take(&mut self.wish_is_news))?;
         let id = *self.last_id.insert(RequestId::after(self.last_id));
         extended.ledger.record(id, Request::Language(wish));
         Some(Message::SetLanguage { request_id: id.get(), language: wish.as_bytes() }.to_packet())
     }
-
-    fn poll_paced(&mut self, now: Time) -> Option<Packet> {
-        let State::Negotiated(extended) = &mut self.state else { return None };
-        let release = |outbox: &mut Outbox| outbox.release(now);
-        let message = self.in_world.then_some(&mut extended.messages).and_then(release);
-        let Queued { id, request, packet } = message.or_else(|| release(&mut extended.texts))?;
-        extended.ledger.record(id, request);
-        Some(packet)
-    }
-
-    pub(super) fn confirm_written(&mut self, now: Time) {
-        if let State::Negotiated(extended) = &mut self.state {
-            self.sent_messages += u64::from(extended.messages.confirm(now));
-            extended.texts.confirm(now);
-        }
-    }
 }
 
-impl Extended {
-    pub(super) fn grants(&self, capability: &str) -> bool {
-        self.agreement.capabilities.contains(capability)
-    }
+fn negotiated(current: &mut Option<Current>) -> Result<&mut Extended, SendError> {
+    current.as_mut().and_then(Current::extended_mut).ok_or(SendError::NotGranted)
 }
 
-impl State {
-    fn granting(&mut self, capability: &str) -> Result<&mut Extended, SendError> {
-        match self {
-            Self::Negotiated(extended) if extended.grants(capability) => Ok(extended),
-            _ => Err(SendError::NotGranted),
-        }
-    }
+fn granting_language(current: &mut Option<Current>) -> Result<&mut Extended, SendError> {
+    let extended = negotiated(current)?;
+    extended.grants(Capabilities::LANGUAGE).then_some(extended).ok_or(SendError::NotGranted)
 }

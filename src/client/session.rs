@@ -3,13 +3,12 @@
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
-use core::{iter, mem};
 
-use super::ledger::Ledger;
-use super::outbox::Outbox;
+use super::extended::Extended;
 use super::{agreement, Agreement, Cause, Config, Event, Failure, Request, RequestId};
+use crate::values::Clock;
 use crate::wire::Packet;
-use crate::{Language, Role, Time};
+use crate::{Language, Role, TextKind, Time};
 
 /// How far a [`Session`] has come on its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,25 +23,38 @@ pub enum Mode {
     Negotiated,
 }
 
+/// All that ends with a connection.
 #[derive(Debug)]
-pub(super) enum State {
-    Offline,
-    Waiting {
-        /// `None` once the host has taken it.
-        hello: Option<Packet>,
-        deadline: Option<Time>,
-    },
+pub(super) struct Current {
+    pub(super) place: Place,
+    pub(super) phase: Phase,
+    pub(super) clock: Clock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Login,
+    /// On a world connection, with no character in the world.
+    Outside,
+    InWorld,
+}
+
+#[derive(Debug)]
+pub(super) enum Phase {
+    Handshake,
+    /// HELLO is made, and the host has not taken it yet.
+    Greeting(Packet),
+    /// The deadline is `None` until HELLO is written.
+    Waiting(Option<Time>),
     Classic,
     Negotiated(Box<Extended>),
 }
 
-/// What exists only on a connection that has negotiated.
-#[derive(Debug)]
-pub(super) struct Extended {
-    pub(super) agreement: Agreement,
-    pub(super) messages: Outbox,
-    pub(super) texts: Outbox,
-    pub(super) ledger: Ledger,
+impl Current {
+    pub(super) fn extended_mut(&mut self) -> Option<&mut Extended> {
+        let Phase::Negotiated(extended) = &mut self.phase else { return None };
+        Some(extended)
+    }
 }
 
 /// The client's side of the extension protocol. A [`Connection`](super::Connection) or a
@@ -54,9 +66,7 @@ pub(super) struct Extended {
 #[derive(Debug)]
 pub struct Session {
     pub(super) config: Config,
-    pub(super) state: State,
-    pub(super) role: Option<Role>,
-    pub(super) in_world: bool,
+    pub(super) current: Option<Current>,
     pub(super) wish: Option<Language>,
     /// The wish has changed since HELLO, and the server was not told yet.
     pub(super) wish_is_news: bool,
@@ -64,24 +74,19 @@ pub struct Session {
     pub(super) last_message_id: Option<RequestId>,
     pub(super) sent_messages: u64,
     connections: u64,
-    /// The latest time seen on this connection, so that a clock that steps back reorders no timers.
-    now: Time,
     pub(super) events: VecDeque<Event>,
 }
 
 impl Session {
     pub(super) fn new(config: Config) -> Self {
         Self {
-            state: State::Offline,
-            role: None,
-            in_world: false,
+            current: None,
             wish: config.language,
             wish_is_news: false,
             last_id: None,
             last_message_id: None,
             sent_messages: 0,
             connections: 0,
-            now: Time::ZERO,
             events: VecDeque::new(),
             config,
         }
@@ -89,17 +94,20 @@ impl Session {
 
     /// How far the negotiation has come.
     pub fn mode(&self) -> Mode {
-        match self.state {
-            State::Offline => Mode::Offline,
-            State::Waiting { .. } => Mode::Waiting,
-            State::Classic => Mode::Classic,
-            State::Negotiated(_) => Mode::Negotiated,
+        match self.current.as_ref().map(|current| &current.phase) {
+            None | Some(Phase::Handshake) => Mode::Offline,
+            Some(Phase::Greeting(_) | Phase::Waiting(_)) => Mode::Waiting,
+            Some(Phase::Classic) => Mode::Classic,
+            Some(Phase::Negotiated(_)) => Mode::Negotiated,
         }
     }
 
     /// Which connection this is, unless it is offline.
     pub fn role(&self) -> Option<Role> {
-        self.role
+        match self.place().filter(|_| self.mode() != Mode::Offline)? {
+            Place::Login => Some(Role::Login),
+            Place::Outside | Place::InWorld => Some(Role::World),
+        }
     }
 
     /// What the server agreed to, from HELLO_ACK until the connection ends.
@@ -107,68 +115,92 @@ impl Session {
         self.extended().map(|extended| &extended.agreement)
     }
 
+    /// The kind of text with this name, of §6 or of [`Config::text_kinds`].
+    pub fn text_kind(&self, name: &str) -> Option<TextKind> {
+        TextKind::find(name.as_bytes(), &self.config.text_kinds)
+    }
+
     /// The server has put the character in the world. The server ignores AddOn messages before
     /// that, so until this call they wait. It holds for this connection only.
     pub fn enter_world(&mut self) {
-        self.in_world = true;
+        if let Some(current) =
+            self.current.as_mut().filter(|current| current.place == Place::Outside)
+        {
+            current.place = Place::InWorld;
+        }
     }
 
     /// The character is leaving the world. Queued messages fail, so that none goes out under
     /// another character's name.
     pub fn leave_world(&mut self) {
-        self.in_world = false;
-        if let State::Negotiated(extended) = &mut self.state {
+        let Some(current) = self.current.as_mut().filter(|current| current.place != Place::Login)
+        else {
+            return;
+        };
+        current.place = Place::Outside;
+        if let Some(extended) = current.extended_mut() {
             self.events.extend(failures(extended.messages.take_queued(), Cause::LeftWorld));
         }
     }
 
-    /// The handshake is complete. Any earlier connection was ended with `handle_disconnect`.
-    pub(super) fn handle_connect(&mut self, role: Role) {
+    /// A socket begins its handshake. Any earlier one counts as closed.
+    pub(super) fn begin(&mut self, role: Role) {
+        self.handle_disconnect();
+        let place = match role {
+            Role::Login => Place::Login,
+            Role::World => Place::Outside,
+        };
+        self.current = Some(Current { place, phase: Phase::Handshake, clock: Clock::default() });
+    }
+
+    /// The handshake is complete.
+    pub(super) fn handle_connect(&mut self) {
+        let Some(current) = &mut self.current else { return };
         self.connections += 1;
-        self.role = Some(role);
-        (self.wish_is_news, self.now) = (false, Time::ZERO);
+        self.wish_is_news = false;
         self.events.push_back(Event::Connected);
-        if self.config.extensions {
-            let hello = Some(agreement::hello(&self.config, self.wish));
-            self.state = State::Waiting { hello, deadline: None };
+        current.phase = if self.config.extensions {
+            Phase::Greeting(agreement::hello(&self.config, self.wish))
         } else {
-            self.fall_back();
-        }
+            self.events.push_back(Event::Classic);
+            Phase::Classic
+        };
     }
 
     /// Each request that is not written or not answered fails.
     pub(super) fn handle_disconnect(&mut self) {
-        (self.role, self.in_world) = (None, false);
-        let State::Negotiated(mut extended) = mem::replace(&mut self.state, State::Offline) else {
-            return;
-        };
-        let Extended { messages, texts, ledger, .. } = &mut *extended;
-        let lost = (messages.take_unwritten().into_iter().chain(messages.take_queued()))
-            .chain(iter::from_fn(|| ledger.abandon_oldest()))
-            .chain(texts.take_queued());
-        self.events.extend(failures(lost, Cause::Disconnected));
-    }
-
-    pub(super) fn poll_timeout(&self) -> Option<Time> {
-        match &self.state {
-            State::Offline | State::Classic => None,
-            State::Waiting { deadline, .. } => *deadline,
-            State::Negotiated(extended) => {
-                let message = extended.messages.ready_at().filter(|_| self.in_world);
-                // What is ready already waits for the socket, not for the clock.
-                let paced = [message, extended.texts.ready_at()].into_iter().flatten();
-                paced.filter(|&ready| ready > self.now).chain(extended.ledger.next_deadline()).min()
-            }
+        if let Some(Current { phase: Phase::Negotiated(extended), .. }) = self.current.take() {
+            self.events.extend(failures(extended.into_lost(), Cause::Disconnected));
         }
     }
 
+    pub(super) fn poll_timeout(&self) -> Option<Time> {
+        let Current { place, phase, clock } = self.current.as_ref()?;
+        let deadline = match phase {
+            Phase::Waiting(deadline) => *deadline,
+            Phase::Negotiated(extended) => {
+                let outboxes = extended.open_outboxes(*place == Place::InWorld);
+                // What is ready already waits for the socket, not for the clock.
+                let paced =
+                    outboxes.filter_map(|outbox| outbox.ready_at()).filter(|&at| at > clock.now());
+                paced.chain(extended.ledger.next_deadline()).min()
+            }
+            _ => None,
+        };
+        deadline.map(|deadline| clock.reading_at(deadline))
+    }
+
+    /// The only place where time runs out, so all input that was handed in before it counts.
     pub(super) fn handle_timeout(&mut self, now: Time) {
-        self.advance_clock(now);
-        // By `now` and not the latest time seen: a packet may be handled long after it arrived.
+        let Some(Current { phase, clock, .. }) = &mut self.current else { return };
+        let now = clock.tick(now);
         let has_passed = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
-        match &mut self.state {
-            State::Waiting { deadline, .. } if has_passed(*deadline) => self.fall_back(),
-            State::Negotiated(extended) => {
+        match phase {
+            Phase::Waiting(deadline) if has_passed(*deadline) => {
+                *phase = Phase::Classic;
+                self.events.push_back(Event::Classic);
+            }
+            Phase::Negotiated(extended) => {
                 while has_passed(extended.ledger.next_deadline()) {
                     self.events.extend(failures(extended.ledger.abandon_oldest(), Cause::NoAnswer));
                 }
@@ -186,7 +218,7 @@ impl Session {
     }
 
     pub(crate) fn is_in_world(&self) -> bool {
-        self.in_world
+        self.place() == Some(Place::InWorld)
     }
 
     /// How many connections there were so far, which tells the present one from all others.
@@ -194,19 +226,13 @@ impl Session {
         self.connections
     }
 
-    pub(super) fn advance_clock(&mut self, now: Time) -> Time {
-        self.now = self.now.max(now);
-        self.now
+    pub(super) fn place(&self) -> Option<Place> {
+        self.current.as_ref().map(|current| current.place)
     }
 
     pub(super) fn extended(&self) -> Option<&Extended> {
-        let State::Negotiated(extended) = &self.state else { return None };
+        let Phase::Negotiated(extended) = &self.current.as_ref()?.phase else { return None };
         Some(extended)
-    }
-
-    fn fall_back(&mut self) {
-        self.state = State::Classic;
-        self.events.push_back(Event::Classic);
     }
 }
 

@@ -1,34 +1,16 @@
-//! All of a server's connections and a roster behind one object.
+//! All of a server's connections behind one object: their input, events and output.
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeSet, VecDeque};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::{fmt, mem};
 
-use super::slots::{self, Slots};
-use super::{Player, PlayerId, Presence, Roster, RosterError};
-use crate::link::{self, Key};
-use crate::server::{Config, Connection, Delivery, DeliveryError, Event, RelayRequest, Session};
+use super::agenda::{Agenda, ConnectionId, Entry, Listed};
+use super::slots::Slots;
+use super::{Roster, RosterError};
+use crate::link::{self, Key, Verdict};
+use crate::server::{Config, Connection, DeliveryError, Event, Reserve, Session};
 use crate::wire::Packet;
-use crate::{Language, Name, Role, Time, WriteBuffer};
-
-/// A connection of a [`Hub`]. It is never reused, so a late call cannot reach another client.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ConnectionId(slots::Key);
-
-/// Its number, counted from 1 in the order of acceptance.
-impl fmt::Display for ConnectionId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.serial.fmt(f)
-    }
-}
-
-impl fmt::Debug for ConnectionId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ConnectionId({self})")
-    }
-}
+use crate::{Rate, Role, Time, WriteBuffer};
 
 /// Why a [`Hub`] did not do as asked. Nothing has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,11 +37,11 @@ pub enum HubError {
 }
 
 /// A whole server but for its sockets: it routes AddOn messages between its connections itself,
-/// through a [`Roster`]. Nothing in it scans all connections.
+/// through a [`Roster`].
 ///
 /// # Polling
 ///
-/// After any call, go round these steps until neither has anything left. Polling late loses nothing.
+/// After any call, go round these steps until neither has anything left.
 ///
 /// 1. Call [`poll_event`](Self::poll_event) until it gives `None`.
 /// 2. For each id from [`poll_writable`](Self::poll_writable), call
@@ -67,110 +49,87 @@ pub enum HubError {
 ///    up first, go on when it has room.
 ///
 /// Then wait until [`poll_timeout`](Self::poll_timeout), for new sockets, and for input on those
-/// for which [`wants_input`](Self::wants_input) holds. Go round after each read rather than after
-/// all of them: a crowd's messages could fill a recipient's budget before any is written.
+/// for which [`wants_input`](Self::wants_input) holds.
+///
+/// Any other order, however late, loses nothing either. A message waits inside the hub until its
+/// recipients have had their turn to write. One whose socket is full draws on a [`Reserve`], and
+/// loses messages only once it has stalled.
 #[derive(Debug)]
 pub struct Hub {
-    config: Arc<Config>,
-    roster: Roster<ConnectionId>,
-    entries: Slots<Box<Entry>>,
-    due: Due,
-    deadlines: BTreeSet<(Time, ConnectionId)>,
+    pub(super) config: Arc<Config>,
+    pub(super) roster: Roster<ConnectionId>,
+    pub(super) entries: Slots<Box<Entry>>,
+    pub(super) agenda: Agenda,
+    pub(super) reserve: Reserve,
+    pub(super) lets_linger: bool,
     /// Kept between messages, so that relaying allocates nothing for it.
-    recipients: Vec<ConnectionId>,
-}
-
-#[derive(Debug)]
-struct Entry {
-    connection: Connection,
-    role: Role,
-    player: Option<PlayerId>,
-    /// The handshake's, as listed in `Hub::deadlines`.
-    deadline: Option<Time>,
-    /// `!connection.wants_input()`, beside the flags that a delivery has just brought into the cache.
-    paused: bool,
-    due_for_events: bool,
-    due_for_writing: bool,
-}
-
-/// The connections that may have something for the host, each listed once.
-#[derive(Debug, Default)]
-struct Due {
-    events: VecDeque<ConnectionId>,
-    writing: VecDeque<ConnectionId>,
-}
-
-impl Due {
-    #[inline]
-    fn for_events(&mut self, id: ConnectionId, entry: &mut Entry) {
-        if !mem::replace(&mut entry.due_for_events, true) {
-            self.events.push_back(id);
-        }
-    }
-
-    #[inline]
-    fn for_writing(&mut self, id: ConnectionId, entry: &mut Entry) {
-        if entry.connection.has_output() && !mem::replace(&mut entry.due_for_writing, true) {
-            self.writing.push_back(id);
-        }
-    }
+    pub(super) recipients: Vec<ConnectionId>,
+    /// The latest time given to `handle_timeout`, to notice a clock that steps back.
+    told: Time,
 }
 
 impl Hub {
     /// A server with no connections, in which SAY reaches `view_radius`; the game's default is 8000.
     pub fn new(config: Arc<Config>, view_radius: f64) -> Self {
         Self {
+            reserve: Reserve::new(config.reserve),
             config,
             roster: Roster::new(view_radius),
             entries: Slots::new(),
-            due: Due::default(),
-            deadlines: BTreeSet::new(),
+            agenda: Agenda::default(),
+            lets_linger: false,
             recipients: Vec::new(),
+            told: Time::ZERO,
         }
     }
 
     /// Adds a socket that was just accepted, with a fresh random key.
     pub fn accept(&mut self, role: Role, key: Key, now: Time) -> ConnectionId {
-        let connection = Connection::new(Arc::clone(&self.config), role, key, now);
-        let deadline = connection.poll_timeout();
-        let entry = Entry {
-            connection,
-            role,
-            player: None,
-            deadline,
-            paused: false,
-            due_for_events: false,
-            due_for_writing: false,
-        };
-        let id = ConnectionId(self.entries.insert(|_| Box::new(entry)));
-        self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
-        id
+        let mut connection = Connection::new(Arc::clone(&self.config), role, key, now);
+        connection.writer.draw_on(&self.reserve);
+        self.told = self.told.max(now);
+        ConnectionId(self.entries.insert(|key| {
+            connection.writer.set_waker(self.agenda.bell(ConnectionId(key)));
+            let mut entry =
+                Entry { connection, player: None, held: None, listed: Listed::default() };
+            self.agenda.review(ConnectionId(key), &mut entry);
+            Box::new(entry)
+        }))
     }
 
-    /// Forgets a connection at once, with its character and whatever it had waiting.
+    /// Ends a connection gracefully. Its character goes at once, and what is queued for it is
+    /// written. Then [`poll_event`](Self::poll_event) gives [`link::Error::Closed`].
+    pub fn finish(&mut self, id: ConnectionId) {
+        self.part_from_character(id);
+        self.update(id, |entry| {
+            entry.held = None;
+            entry.connection.finish();
+        });
+    }
+
+    /// Forgets a connection at once, with whatever it had waiting in either direction.
     pub fn close(&mut self, id: ConnectionId) {
-        let Some(entry) = self.entries.remove(id.0) else { return };
-        entry.player.inspect(|&player| self.roster.leave(player));
-        entry.deadline.inspect(|&deadline| _ = self.deadlines.remove(&(deadline, id)));
-        let room = self.entries.len().next_power_of_two() * 2;
-        for due in [&mut self.due.events, &mut self.due.writing] {
-            // Polling drops closed connections from these, but a host need not poll both.
-            if due.len() > room {
-                due.retain(|id| self.entries.get(id.0).is_some());
-            }
-            due.shrink_to(room * 2);
-        }
-        self.recipients.shrink_to(room);
+        self.part_from_character(id);
+        let Some(mut entry) = self.entries.remove(id.0) else { return };
+        entry.connection.handle_write_error();
+        let is_open = |id: &ConnectionId| self.entries.get(id.0).is_some();
+        self.agenda.forget(id, &mut entry, self.entries.len(), is_open);
+        self.recipients.shrink_to(self.entries.len().next_power_of_two() * 2);
     }
 
     /// Takes bytes that arrived at `now`, split anywhere.
     pub fn handle_input(&mut self, id: ConnectionId, now: Time, bytes: &[u8]) {
-        self.update(id, |connection| connection.handle_input(now, bytes));
+        self.update(id, |entry| entry.connection.handle_input(now, bytes));
     }
 
-    /// The socket has no more to give. What it gave is still delivered.
+    /// The socket has no more to give. What it gave is still delivered, and answered.
     pub fn handle_eof(&mut self, id: ConnectionId) {
-        self.update(id, Connection::handle_eof);
+        self.update(id, |entry| entry.connection.handle_eof());
+    }
+
+    /// As [`Connection::handle_write_error`].
+    pub fn handle_write_error(&mut self, id: ConnectionId) {
+        self.update(id, |entry| entry.connection.handle_write_error());
     }
 
     /// As [`Connection::wants_input`].
@@ -180,43 +139,42 @@ impl Hub {
 
     /// The earliest deadline of any connection.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.deadlines.first().map(|&(deadline, _)| deadline)
+        self.agenda.deadlines.first().map(|&(deadline, _)| deadline)
     }
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
-        while let Some(&(_, id)) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
-            self.update(id, |connection| connection.handle_timeout(now));
+        // After a step back every deadline moves, and not only those that are due.
+        let has_stepped = now < core::mem::replace(&mut self.told, now);
+        let due = self.agenda.deadlines.iter().take_while(|(at, _)| has_stepped || *at <= now);
+        for id in due.map(|&(_, id)| id).collect::<Vec<_>>() {
+            self.update(id, |entry| entry.connection.handle_timeout(now));
         }
     }
 
     /// The next event of any connection. [`Event::Relay`] never comes, since the hub relays.
     ///
-    /// An error is a connection's last: the hub has [closed](Self::close) it, and so should the host.
-    /// Output that it still had goes with it, so write what you can before you report its end.
+    /// An error is a connection's last: the hub has [closed](Self::close) it, and so should the
+    /// host. After the end of its input or [`finish`](Self::finish), it comes only once the last
+    /// output is written.
     pub fn poll_event(&mut self) -> Option<(ConnectionId, Result<Event, link::Error>)> {
+        self.seat_connected_characters();
         loop {
-            let id = *self.due.events.front()?;
+            self.relay_released();
+            let id = *self.agenda.events.front()?;
             let Some(entry) = self.entries.get_mut(id.0) else {
-                self.due.events.pop_front();
+                self.agenda.events.pop_front();
                 continue;
             };
-            let polled = entry.connection.poll_event();
-            entry.paused = !entry.connection.wants_input();
-            self.due.for_writing(id, entry);
+            let polled =
+                if entry.held.is_some() { Ok(None) } else { entry.connection.poll_event() };
             match polled {
-                Ok(None) => {
-                    entry.due_for_events = false;
-                    self.due.events.pop_front();
-                }
                 Ok(Some(Event::Relay(request))) => self.relay(id, request),
                 Ok(Some(event)) => {
-                    if let (Event::Negotiated(late), Some(player)) = (&event, entry.player) {
-                        // The host may have taken the character out of the roster itself.
-                        _ = self.roster.set_presence(player, Presence::Connected(id, late.grant));
-                    }
+                    self.agenda.review(id, entry);
                     return Some((id, Ok(event)));
                 }
+                Ok(None) => self.rest(id),
                 Err(error) => {
                     self.close(id);
                     return Some((id, Err(error)));
@@ -226,122 +184,98 @@ impl Hub {
     }
 
     /// The next connection that has new output.
-    #[inline]
     pub fn poll_writable(&mut self) -> Option<ConnectionId> {
         loop {
-            let id = self.due.writing.pop_front()?;
-            if let Some(entry) = self.entries.get_mut(id.0) {
-                entry.due_for_writing = false;
+            let listed = self.agenda.writing.pop_front();
+            let id = listed.or_else(|| self.agenda.rung.lock().pop_first())?;
+            let Some(entry) = self.entries.get_mut(id.0) else { continue };
+            entry.listed.for_writing = false;
+            if listed.is_some() || entry.connection.has_output() {
                 return Some(id);
             }
         }
     }
 
     /// Refills `out` with a connection's bytes if it is empty, and tells whether it has any to write.
-    #[inline]
     pub fn poll_transmit(&mut self, id: ConnectionId, out: &mut WriteBuffer) -> bool {
-        if let Some(after_next) = self.due.writing.get(1).and_then(|id| self.entries.get(id.0)) {
-            after_next.connection.prefetch(out);
+        let after_next = self.agenda.writing.get(1).map(|id| id.0);
+        let Some((entry, after_next)) = self.entries.get_mut_beside(id.0, after_next) else {
+            return false;
+        };
+        let after_next = after_next.map(|entry| &entry.connection);
+        let has_bytes = entry.connection.poll_transmit_before(out, after_next);
+        self.agenda.review_output(id, entry);
+        if entry.listed.behind_output {
+            self.agenda.for_events(id, entry);
         }
-        let Some(entry) = self.entries.get_mut(id.0) else { return false };
-        if entry.paused {
-            self.due.for_events(id, entry);
-        }
-        entry.connection.poll_transmit(out)
+        has_bytes
     }
 
     /// As [`Connection::send_game_packet`].
     pub fn send_game_packet(&mut self, id: ConnectionId, packet: Packet) -> Result<(), HubError> {
         let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
         entry.connection.send_game_packet(packet)?;
-        self.due.for_writing(id, entry);
+        self.agenda.for_writing(id, entry);
+        self.agenda.review_output(id, entry);
         Ok(())
     }
 
-    /// As [`Connection::deliver`], for the server's own messages.
-    #[inline]
-    pub fn deliver(&mut self, id: ConnectionId, delivery: &Delivery) -> Result<(), HubError> {
-        let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
-        entry.connection.deliver(delivery).inspect_err(|_| self.due.for_events(id, entry))?;
-        self.due.for_writing(id, entry);
-        Ok(())
-    }
-
-    /// As [`Session::authenticate`].
-    pub fn authenticate(&mut self, id: ConnectionId, stored: Option<Language>) {
-        self.update(id, |connection| connection.session_mut().authenticate(stored));
-    }
-
-    /// Puts the connection's character in the world, at (0, 0).
-    ///
-    /// # Errors
-    /// The connection has ended, is a login connection or has a character, or the name is in use.
-    pub fn enter_world(&mut self, id: ConnectionId, name: Name) -> Result<PlayerId, HubError> {
-        if self.player(id).is_some() {
-            return Err(HubError::AlreadyInWorld);
-        }
-        let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
-        if entry.role == Role::Login {
-            return Err(HubError::LoginConnection);
-        }
-        let presence = Presence::Connected(id, entry.connection.session().grant());
-        let player = self.roster.enter(name, presence)?.id();
-        entry.player = Some(player);
-        self.update(id, |connection| connection.session_mut().enter_world());
-        Ok(player)
-    }
-
-    /// Takes the connection's character out of the world, if it has one.
-    pub fn leave_world(&mut self, id: ConnectionId) {
-        let Some(entry) = self.entries.get_mut(id.0) else { return };
-        entry.connection.session_mut().leave_world();
-        entry.player.take().inspect(|&player| self.roster.leave(player));
-    }
-
-    /// A connection's session, for its language, texts and grant.
+    /// A connection's session, for its status and texts.
     pub fn session(&self, id: ConnectionId) -> Option<&Session> {
         Some(self.entries.get(id.0)?.connection.session())
     }
 
-    /// A connection's character, while it is in the world.
-    pub fn player(&self, id: ConnectionId) -> Option<&Player<ConnectionId>> {
-        self.roster.get(self.entries.get(id.0)?.player?)
+    /// As [`Connection::screen`].
+    pub fn screen(
+        &mut self,
+        id: ConnectionId,
+        judge: impl FnMut(Time, &Packet) -> Verdict + Send + Sync + 'static,
+    ) {
+        self.update(id, |entry| entry.connection.screen(judge));
     }
 
-    /// Who is in the world.
-    pub fn roster(&self) -> &Roster<ConnectionId> {
-        &self.roster
+    /// As [`Connection::trace`].
+    pub fn trace(&mut self, id: ConnectionId, tracer: impl FnMut(&[u8]) + Send + Sync + 'static) {
+        self.update(id, |entry| entry.connection.trace(tracer));
     }
 
-    /// The roster, to move, rename, group and ban characters, and to add bots.
-    pub fn roster_mut(&mut self) -> &mut Roster<ConnectionId> {
-        &mut self.roster
+    /// As [`Session::set_message_rate`].
+    pub fn set_message_rate(&mut self, id: ConnectionId, rate: Rate) {
+        self.update(id, |entry| entry.connection.session_mut().set_message_rate(rate));
     }
 
-    /// Changes a connection, and keeps the hub's lists in step with it.
-    fn update(&mut self, id: ConnectionId, change: impl FnOnce(&mut Connection)) {
-        let Some(entry) = self.entries.get_mut(id.0) else { return };
-        change(&mut entry.connection);
-        if let Some(deadline) =
-            entry.deadline.take_if(|_| entry.connection.poll_timeout().is_none())
-        {
-            self.deadlines.remove(&(deadline, id));
+    /// As [`Session::reconfigure`], for every open connection and all later ones.
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        for id in self.entries.keys().map(ConnectionId).collect::<Vec<_>>() {
+            self.update(id, |entry| {
+                entry.connection.session_mut().reconfigure(Arc::clone(&config))
+            });
         }
-        self.due.for_events(id, entry);
-        self.due.for_writing(id, entry);
+        self.config = config;
     }
 
-    fn relay(&mut self, id: ConnectionId, request: RelayRequest) {
+    /// Changes a connection, and keeps the agenda in step with it.
+    pub(super) fn update(&mut self, id: ConnectionId, change: impl FnOnce(&mut Entry)) {
         let Some(entry) = self.entries.get_mut(id.0) else { return };
-        let Some(sender) = entry.player.and_then(|player| self.roster.get(player)) else { return };
-        let mut recipients = mem::take(&mut self.recipients);
-        let note = |recipient: &Player<_>| recipients.extend(recipient.connection());
-        if let Some(delivery) =
-            entry.connection.session_mut().relay(request, &self.roster, sender, note)
-        {
-            // A drop is reported as an event of the connection that suffers it.
-            recipients.drain(..).for_each(|recipient| _ = self.deliver(recipient, &delivery));
+        change(entry);
+        self.agenda.for_events(id, entry);
+        self.agenda.review(id, entry);
+    }
+
+    /// The connection at the head of the agenda has no event for now.
+    fn rest(&mut self, id: ConnectionId) {
+        self.agenda.events.pop_front();
+        let Some(entry) = self.entries.get_mut(id.0) else { return };
+        entry.listed.for_events = false;
+        self.agenda.review(id, entry);
+        let was_behind = entry.listed.behind_output;
+        entry.listed.behind_output = !entry.connection.wants_input();
+        if entry.connection.session().status().has_ended() {
+            // Only a last turn can show that the host has written all that it was given.
+            if !was_behind {
+                self.agenda.for_writing(id, entry);
+            }
+            self.part_from_character(id);
         }
-        self.recipients = recipients;
     }
 }

@@ -1,11 +1,16 @@
 //! A world and a set of connections, for a server that has none. `server` offers them as its own.
-//! They lie outside it so that they can reach nothing of it that a host could not.
 
+mod agenda;
+mod characters;
 mod connections;
 mod grid;
 mod names;
+mod player;
+mod relaying;
 mod roster;
 mod slots;
 
-pub use connections::{ConnectionId, Hub, HubError};
-pub use roster::{Player, PlayerId, Presence, Roster, RosterError};
+pub use agenda::ConnectionId;
+pub use connections::{Hub, HubError};
+pub use player::{Player, PlayerId, Presence};
+pub use roster::{Roster, RosterError};

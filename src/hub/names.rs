@@ -35,14 +35,12 @@ fn hashed(name: &Name) -> (u64, Name) {
 struct Polynomial(u64);
 
 impl Hasher for Polynomial {
-    #[inline]
     fn write(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             self.0 = self.0.wrapping_mul(257).wrapping_add(byte.into());
         }
     }
 
-    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }

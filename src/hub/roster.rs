@@ -4,27 +4,13 @@ use alloc::collections::BTreeSet;
 
 use super::grid::{Grid, Place};
 use super::names::Names;
+use super::player::{Behind, Player, PlayerId, Presence};
 use super::slots::{Key, Slots};
-use crate::server::{Character, Grant, Group, Membership, Position, World};
-use crate::Name;
+use crate::server::{Group, Membership, Position, Session, World};
+use crate::{Name, Role};
 
 /// CIDs from here on are NPCs' (§6).
 const FIRST_NPC_CID: i32 = 0x4000_0000;
-
-/// One stay of a character in a [`Roster`]. It is never reused, so a late call cannot reach another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PlayerId(Key);
-
-/// What is behind a character. `C` is however the host names a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence<C> {
-    /// A client, classic or extended.
-    Connected(C, Grant),
-    /// The server plays it.
-    Bot,
-    /// Its connection has dropped.
-    Lingering,
-}
 
 /// Why a [`Roster`] is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,78 +25,12 @@ pub enum RosterError {
     /// A coordinate is infinite or NaN.
     #[error("a position needs finite coordinates")]
     PositionNotFinite,
+    /// The session is of a login connection, or has a character already.
+    #[error("the session cannot take a character: it is a login connection, or in the world")]
+    SessionBusy,
     /// Over a billion characters have entered, and CIDs are never reused.
     #[error("all CIDs are used up; start a new roster")]
     OutOfCids,
-}
-
-/// A character in a [`Roster`]. Its name, CID and position come through [`Character`].
-#[derive(Clone, Debug)]
-pub struct Player<C> {
-    id: PlayerId,
-    cid: i32,
-    presence: Presence<C>,
-    position: Position,
-    chat_banned: bool,
-    ignored: BTreeSet<Name>,
-    name: Name,
-    place: Place,
-    party: Option<u64>,
-    guild: Option<u64>,
-}
-
-impl<C: Clone> Player<C> {
-    /// Its id in the roster.
-    pub fn id(&self) -> PlayerId {
-        self.id
-    }
-
-    /// Its connection, if it has one.
-    #[inline]
-    pub fn connection(&self) -> Option<C> {
-        match &self.presence {
-            Presence::Connected(connection, _) => Some(connection.clone()),
-            Presence::Bot | Presence::Lingering => None,
-        }
-    }
-
-    /// The names that it ignores. The roster sets no limit on them, so a host should.
-    pub fn ignore_list(&self) -> &BTreeSet<Name> {
-        &self.ignored
-    }
-}
-
-impl<C> Character for Player<C> {
-    fn cid(&self) -> i32 {
-        self.cid
-    }
-
-    fn name(&self) -> Name {
-        self.name
-    }
-
-    fn position(&self) -> Position {
-        self.position
-    }
-
-    fn grant(&self) -> Grant {
-        match self.presence {
-            Presence::Connected(_, grant) => grant,
-            Presence::Bot | Presence::Lingering => Grant::NONE,
-        }
-    }
-
-    fn is_chat_banned(&self) -> bool {
-        self.chat_banned
-    }
-
-    fn is_lingering(&self) -> bool {
-        matches!(self.presence, Presence::Lingering)
-    }
-
-    fn ignores(&self, sender: &Self) -> bool {
-        self.ignored.contains(&sender.name)
-    }
 }
 
 /// The characters in the world, indexed by name, by place and by group, so that nothing scans them
@@ -126,6 +46,9 @@ pub struct Roster<C> {
     names: Names,
     grid: Grid,
     groups: BTreeSet<(Group, u64, Key)>,
+    has_groups: bool,
+    /// Those that the host has called connected by a [`Presence`], for a hub to find their sessions.
+    pub(super) unseated: BTreeSet<PlayerId>,
     last_cid: i32,
 }
 
@@ -140,6 +63,8 @@ impl<C> Roster<C> {
             names: Names::default(),
             grid: Grid::new(view_radius),
             groups: BTreeSet::new(),
+            has_groups: true,
+            unseated: BTreeSet::new(),
             last_cid: 0,
         }
     }
@@ -155,7 +80,6 @@ impl<C> Roster<C> {
     }
 
     /// A character, unless it has left. [`World::find`] finds one by name.
-    #[inline]
     pub fn get(&self, player: PlayerId) -> Option<&Player<C>> {
         self.players.get(player.0)
     }
@@ -172,7 +96,7 @@ impl<C> Roster<C> {
         let key = self.players.insert(|key| Player {
             id: PlayerId(key),
             cid: self.last_cid,
-            presence,
+            behind: Behind::Told(Presence::Lingering, None),
             position,
             chat_banned: false,
             ignored: BTreeSet::new(),
@@ -182,26 +106,77 @@ impl<C> Roster<C> {
             guild: None,
         });
         self.names.insert(name, key);
+        self.set_presence(PlayerId(key), presence)?;
         self.players.get(key).ok_or(RosterError::UnknownPlayer)
+    }
+
+    /// Adds a character for a client, and has its session [enter the world](Session::enter_world).
+    /// From then on the two agree by themselves: the character has the session's grant, lingers
+    /// when the session ends, and takes it out of the world when it leaves.
+    ///
+    /// # Errors
+    /// The session cannot take a character, the name is in use, or the CIDs have run out.
+    pub fn enter_on(
+        &mut self,
+        name: Name,
+        connection: C,
+        session: &mut Session,
+    ) -> Result<&Player<C>, RosterError> {
+        if session.role() == Role::Login || session.status().is_in_world() {
+            return Err(RosterError::SessionBusy);
+        }
+        let player = self.enter(name, Presence::Lingering)?.id;
+        self.resume(player, connection, session)?;
+        self.get(player).ok_or(RosterError::UnknownPlayer)
+    }
+
+    /// Gives a character to another connection, as [`Session::resume`] does.
+    ///
+    /// # Errors
+    /// The player has left, or the session cannot take a character.
+    pub fn resume(
+        &mut self,
+        player: PlayerId,
+        connection: C,
+        session: &mut Session,
+    ) -> Result<(), RosterError> {
+        let behind = &mut self.player_mut(player)?.behind;
+        let stay = session.enter(behind.account()).ok_or(RosterError::SessionBusy)?;
+        behind.release();
+        *behind = Behind::Session(connection, session.status().clone(), stay);
+        self.unseated.remove(&player);
+        Ok(())
     }
 
     /// Removes a character, if it is still there.
     pub fn leave(&mut self, player: PlayerId) {
         let Some(left) = self.players.remove(player.0) else { return };
+        left.behind.release();
+        self.unseated.remove(&player);
         self.names.remove(&left.name);
         self.vacate(left.place);
         for (group, number) in [(Group::Party, left.party), (Group::Guild, left.guild)] {
-            number.map(|number| self.groups.remove(&(group, number, player.0)));
+            if let Some(number) = number {
+                self.groups.remove(&(group, number, player.0));
+            }
         }
     }
 
-    /// Says what is behind a character now: a late HELLO, a dropped connection, or a new one.
+    /// Says what is behind a character now. A session that had it leaves the world.
     pub fn set_presence(
         &mut self,
         player: PlayerId,
         presence: Presence<C>,
     ) -> Result<(), RosterError> {
-        self.player_mut(player).map(|player| player.presence = presence)
+        let is_connected = matches!(presence, Presence::Connected(..));
+        let behind = &mut self.player_mut(player)?.behind;
+        behind.release();
+        *behind = Behind::Told(presence, behind.account());
+        match is_connected {
+            true => self.unseated.insert(player),
+            false => self.unseated.remove(&player),
+        };
+        Ok(())
     }
 
     /// Gives a character another name, which must not be in use.
@@ -245,6 +220,12 @@ impl<C> Roster<C> {
         }
         self.groups.extend(number.map(|number| (group, number, player.0)));
         Ok(())
+    }
+
+    /// Says whether this world has parties and guilds. Without them, PARTY and GUILD are
+    /// NOT_AVAILABLE. Default: it has.
+    pub fn set_groups_available(&mut self, available: bool) {
+        self.has_groups = available;
     }
 
     /// Sets or lifts a chat ban.
@@ -306,6 +287,9 @@ impl<C> World for Roster<C> {
         member: &'a Player<C>,
         group: Group,
     ) -> Membership<impl Iterator<Item = &'a Player<C>>> {
+        if !self.has_groups {
+            return Membership::NotAvailable;
+        }
         let number = match group {
             Group::Party => member.party,
             Group::Guild => member.guild,
@@ -319,6 +303,7 @@ impl<C> World for Roster<C> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::server::Character;
 
     #[test]
     fn no_player_gets_the_cid_of_an_npc() {

@@ -43,16 +43,36 @@ impl<T> Slots<T> {
         key
     }
 
-    #[inline]
     pub(super) fn get(&self, key: Key) -> Option<&T> {
         let (serial, value) = self.slots.get(key.index)?.as_ref()?;
         (*serial == key.serial).then_some(value)
     }
 
-    #[inline]
     pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
         let (serial, value) = self.slots.get_mut(key.index)?.as_mut()?;
         (*serial == key.serial).then_some(value)
+    }
+
+    /// One value to change, and another to look at if it is there.
+    pub(super) fn get_mut_beside(
+        &mut self,
+        key: Key,
+        other: Option<Key>,
+    ) -> Option<(&mut T, Option<&T>)> {
+        let (before, rest) = self.slots.split_at_mut_checked(key.index)?;
+        let (slot, after) = rest.split_first_mut()?;
+        let (_, value) = slot.as_mut().filter(|(serial, _)| *serial == key.serial)?;
+        let other = other.and_then(|other| {
+            let slot =
+                before.get(other.index).or(after.get(other.index.wrapping_sub(key.index + 1)));
+            slot?.as_ref().filter(|(serial, _)| *serial == other.serial)
+        });
+        Some((value, other.map(|(_, other)| other)))
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = Key> + '_ {
+        let slots = self.slots.iter().enumerate();
+        slots.filter_map(|(index, slot)| Some(Key { serial: slot.as_ref()?.0, index }))
     }
 
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {

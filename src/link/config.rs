@@ -1,6 +1,7 @@
 use core::time::Duration;
 
-use super::{CipherPath, Direction};
+use super::{frame, CipherPath, Direction};
+use crate::wire::Message;
 
 /// The link's limits. Start from `Config::default()` and change what you need.
 ///
@@ -9,26 +10,36 @@ use super::{CipherPath, Direction};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
-    /// How long the handshake may take. 10 s.
+    /// How long the handshake may take. Default: 10 s.
     pub handshake_timeout: Duration,
-    /// The largest frame before the handshake is complete. 256 bytes.
+    /// The largest frame before the handshake is complete. Default: 256 bytes.
     pub max_handshake_frame: usize,
-    /// The largest frame that a client sends and a server takes. 64 KiB.
+    /// The largest frame that a client sends and a server takes. Default: 64 KiB.
     pub max_frame_to_server: usize,
-    /// The largest frame that a client takes, and that a server's game packets may need. 8 MiB,
-    /// which holds any TEXT_REPLY: replies are never refused, so lower it only if texts are short.
+    /// The largest frame that a client takes, and that a server's game packets may need. Replies
+    /// are never refused, so lower it only if texts are short. Default: 8 MiB, which holds any
+    /// TEXT_REPLY.
     pub max_frame_to_client: usize,
-    /// Lets game packets through that come in clear after the handshake; never 0xAC. Off.
+    /// Whether game packets pass that come in clear after the handshake. Default: they do not.
     pub allow_clear_game_packets: bool,
-    /// Waiting game packets, past which sending one is an error. 1 MiB.
+    /// The bytes of waiting game packets past which sending one is an error. Default: 1 MiB.
     pub game_budget: usize,
-    /// A server's waiting replies, past which it stops reading that connection. 256 KiB.
+    /// The bytes of waiting replies past which a server stops reading that connection.
+    /// Default: 256 KiB.
     pub reply_budget: usize,
-    /// Input that a server still takes after it asked its host to stop reading. 1 MiB.
+    /// How much input is still taken, beyond one whole frame, from a host that reads on although
+    /// `wants_input` is `false`. Default: 1 MiB.
     pub max_paused_input: usize,
-    /// A server's waiting AddOn deliveries, past which further ones are dropped. 256 KiB.
+    /// The bytes of waiting AddOn deliveries past which a server drops further ones.
+    /// Default: 256 KiB.
     pub delivery_budget: usize,
-    /// Which code the `fast-cipher` feature runs.
+    /// How long a client whose socket is full may draw on a [`Reserve`](crate::server::Reserve)
+    /// before it counts as stalled. Default: 5 s.
+    pub lag_timeout: Duration,
+    /// How long a server's connection that is ending waits for a socket that takes none of its last
+    /// output. Default: 10 s.
+    pub close_timeout: Duration,
+    /// Which code the `fast-cipher` feature runs. Default: the fastest.
     pub cipher_path: CipherPath,
 }
 
@@ -44,6 +55,8 @@ impl Default for Config {
             reply_budget: 256 << 10,
             max_paused_input: 1 << 20,
             delivery_budget: 256 << 10,
+            lag_timeout: Duration::from_secs(5),
+            close_timeout: Duration::from_secs(10),
             cipher_path: CipherPath::default(),
         }
     }
@@ -59,8 +72,17 @@ impl Config {
         configured.min(u32::MAX as usize)
     }
 
-    /// Whether a client may send a packet of this many bytes.
-    pub(crate) fn fits_to_server(&self, packet_len: usize) -> bool {
-        super::frame::len_for(packet_len) <= self.max_frame(Direction::ToServer)
+    /// The longest payload that fits a frame to the server, whatever else its ADDON_SEND holds.
+    pub(crate) fn longest_payload(&self) -> u16 {
+        let (prefix, target) = (&[0; 16], &[0; 48]);
+        let payload = &[0];
+        let fullest = Message::AddonSend { request_id: 1, prefix, channel: 1, target, payload };
+        let others = fullest.to_packet().as_bytes().len() - payload.len();
+        self.longest_packet().saturating_sub(others).try_into().unwrap_or(u16::MAX)
+    }
+
+    /// The most bytes that a client's packet may have.
+    pub(crate) fn longest_packet(&self) -> usize {
+        frame::longest_packet(self.max_frame(Direction::ToServer))
     }
 }

@@ -6,7 +6,7 @@ use crate::wire::InvalidPacket;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The input ended between two frames: the ordinary end.
+    /// The ordinary end: the input ended between two frames, or the host called `finish`.
     #[error("the connection was closed")]
     Closed,
     /// The input ended within a frame.
@@ -15,10 +15,18 @@ pub enum Error {
     /// The handshake took too long.
     #[error("the handshake was not complete in time")]
     HandshakeTimeout,
-    /// The peer left its replies unread and went on sending, and the host went on reading although
-    /// `wants_input` was `false`.
-    #[error("the peer keeps sending while it reads none of its replies")]
+    /// The host went on reading although `wants_input` was `false`, until too much had piled up.
+    #[error("too much input has piled up; stop reading while `wants_input` is false")]
     NotReading,
+    /// The host's screen gave [`Verdict::Close`](super::Verdict::Close).
+    #[error("the host's screen has closed the connection")]
+    Screened,
+    /// The connection was ending, and its socket would not take the last output.
+    #[error("the connection has ended, and the peer did not take its last output")]
+    OutputAbandoned,
+    /// The peer keeps sending packets that have no place in the handshake.
+    #[error("too many packets were skipped during the handshake")]
+    TooManySkipped,
     /// The peer is the older 32-bit game client.
     #[error("the peer is the older 32-bit ArchLord client, which is not supported")]
     LegacyClient,

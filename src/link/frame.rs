@@ -63,8 +63,12 @@ pub(super) fn len_for(packet_len: usize) -> usize {
     padded(packet_len) + OVERHEAD
 }
 
+/// The most bytes that a packet can have in a frame of at most `frame_len`.
+pub(super) fn longest_packet(frame_len: usize) -> usize {
+    frame_len.saturating_sub(OVERHEAD) / BLOCK_LEN * BLOCK_LEN
+}
+
 /// Writes all of `frame` but its encrypted packet.
-#[inline]
 pub(super) fn write_guards(frame: &mut [u8], direction: Direction, counter: u32) {
     let len = frame.len();
     frame[0] = direction.guard();
@@ -83,7 +87,6 @@ pub(super) struct Whole {
 
 /// Looks at the frame that `input` starts with. A wrong guard or size is refused as soon as it is
 /// there, so that nothing is ever buffered on the strength of it.
-#[inline]
 pub(super) fn first(
     input: &[u8],
     direction: Direction,

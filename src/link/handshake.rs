@@ -83,7 +83,6 @@ impl Step {
     }
 
     /// The step and its block, or `None` for a packet of another type.
-    #[inline]
     pub(super) fn decode(packet: &Packet) -> Result<Option<(Self, &[u8])>, Error> {
         if packet.packet_type() != Packet::HANDSHAKE {
             return Ok(None);

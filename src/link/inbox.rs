@@ -24,12 +24,15 @@ pub(super) struct Inbox {
     /// The size of the allocation behind `unparsed`, which parsed packets share.
     allocated: usize,
     pub(super) parsed_len: u64,
-    ended: bool,
+    /// How many bytes have come since the last time that no whole frame was left.
+    pub(super) fresh_len: usize,
+    /// Once the input has ended, the error that half a frame is.
+    ended: Option<Error>,
 }
 
 impl Inbox {
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        if self.ended {
+        if self.ended.is_some() {
             return;
         }
         if !self.unparsed.try_reclaim(bytes.len()) {
@@ -38,10 +41,11 @@ impl Inbox {
             self.reallocate(held + bytes.len().max(held));
         }
         self.unparsed.extend_from_slice(bytes);
+        self.fresh_len += bytes.len();
     }
 
-    pub(super) fn end(&mut self) {
-        self.ended = true;
+    pub(super) fn end(&mut self, if_mid_frame: Error) {
+        self.ended.get_or_insert(if_mid_frame);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -49,7 +53,6 @@ impl Inbox {
     }
 
     /// Takes the next packet, if all of it is there.
-    #[inline(always)]
     pub(super) fn next(
         &mut self,
         direction: Direction,
@@ -78,8 +81,9 @@ impl Inbox {
 
     fn starved(&mut self) -> Result<(), Error> {
         let held = self.unparsed.len();
-        if self.ended {
-            return Err(if held == 0 { Error::Closed } else { Error::ClosedMidFrame });
+        self.fresh_len = 0;
+        if let Some(mid_frame) = self.ended {
+            return Err(if held == 0 { Error::Closed } else { mid_frame });
         }
         if self.allocated > IDLE_CAPACITY.max(held.saturating_mul(4)) {
             self.reallocate(held);

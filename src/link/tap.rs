@@ -38,6 +38,8 @@ pub struct Tapped {
 impl Tap {
     /// A tap at the first byte of a connection, with the frame limits of `config`.
     pub fn new(config: &Config) -> Self {
+        // A capture cannot be asked to wait.
+        let config = &Config { max_paused_input: usize::MAX, ..*config };
         Self {
             config: *config,
             to_server: Receiver::new(Direction::ToServer, config),

@@ -1,8 +1,8 @@
+use alloc::collections::BTreeMap;
+use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
-use core::fmt;
 use core::ops::Deref;
-
-use super::cipher::Upcoming;
+use core::{fmt, mem};
 
 /// More than this is given back once written, so that one huge packet leaves nothing behind.
 const KEPT_CAPACITY: usize = 64 << 10;
@@ -11,10 +11,10 @@ const KEPT_CAPACITY: usize = 64 << 10;
 ///
 /// The host owns it and passes it to `poll_transmit`, which refills it only once it is empty. So a
 /// partial write needs no care, a stalled socket holds up the machine rather than filling memory,
-/// and one buffer can serve many connections in turn if each is written out whole.
+/// and one buffer can serve many connections. What one of them leaves unwritten is set aside, and
+/// comes back at its next `poll_transmit`.
 ///
-/// It keeps up to 64 KiB of room for the next time. A server with many sockets therefore shares one,
-/// or drops a socket's own once `poll_transmit` gives `false`.
+/// It keeps up to 64 KiB of room for the next time, so a server with many sockets shares one.
 ///
 /// ```
 /// # use std::io::Write;
@@ -33,7 +33,20 @@ const KEPT_CAPACITY: usize = 64 << 10;
 pub struct WriteBuffer {
     pub(super) bytes: Vec<u8>,
     written: usize,
-    pub(super) upcoming: Upcoming,
+    owner: Option<Weak<dyn Send + Sync>>,
+    /// By the address of their owner, which no other can take while it is referred to here.
+    aside: BTreeMap<usize, Unwritten>,
+    /// At this many entries, `aside` is cleared of those whose owner has gone.
+    sweep_at: usize,
+}
+
+/// Stands for one connection, and lives as long as it does.
+pub(crate) type Owner = Arc<dyn Send + Sync>;
+
+struct Unwritten {
+    owner: Weak<dyn Send + Sync>,
+    bytes: Vec<u8>,
+    written: usize,
 }
 
 impl WriteBuffer {
@@ -43,7 +56,6 @@ impl WriteBuffer {
     }
 
     /// Says that the first `count` bytes were written.
-    #[inline]
     pub fn advance(&mut self, count: usize) {
         self.written = self.written.saturating_add(count);
         if self.written >= self.bytes.len() {
@@ -52,11 +64,34 @@ impl WriteBuffer {
     }
 
     /// Says that all of it was written.
-    #[inline]
     pub fn clear(&mut self) {
         self.written = 0;
         self.bytes.clear();
         self.bytes.shrink_to(KEPT_CAPACITY);
+    }
+
+    /// From now on the buffer shows the bytes of `owner`, and nobody else's.
+    pub(super) fn claim(&mut self, owner: &Owner) {
+        let address = Arc::as_ptr(owner).addr();
+        if self.owner.as_ref().is_some_and(|present| present.as_ptr().addr() == address) {
+            return;
+        }
+        let previous = self.owner.replace(Arc::downgrade(owner));
+        if let Some(previous) = previous.filter(|_| !self.is_empty()) {
+            self.set_aside(previous);
+        }
+        if let Some(Unwritten { bytes, written, .. }) = self.aside.remove(&address) {
+            (self.bytes, self.written) = (bytes, written);
+        }
+    }
+
+    fn set_aside(&mut self, owner: Weak<dyn Send + Sync>) {
+        let (bytes, written) = (mem::take(&mut self.bytes), mem::take(&mut self.written));
+        self.aside.insert(owner.as_ptr().addr(), Unwritten { owner, bytes, written });
+        if self.aside.len() >= self.sweep_at {
+            self.aside.retain(|_, unwritten| unwritten.owner.strong_count() > 0);
+            self.sweep_at = 2 * self.aside.len();
+        }
     }
 }
 
@@ -64,7 +99,6 @@ impl WriteBuffer {
 impl Deref for WriteBuffer {
     type Target = [u8];
 
-    #[inline]
     fn deref(&self) -> &[u8] {
         &self.bytes[self.written..]
     }

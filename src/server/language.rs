@@ -1,6 +1,7 @@
 //! The server's side of §6: the connection's language, and texts on demand.
 
 use alloc::borrow::Cow;
+use core::mem;
 
 use super::{Config, Event, Session, Throttled};
 use crate::values::Bucket;
@@ -11,31 +12,23 @@ use crate::{text, Language, ResultCode, Role, TextKind, Time};
 pub(super) struct LanguageState {
     /// What this connection asked for, in HELLO or since.
     wish: Option<Language>,
-    /// `None` until the player is authenticated.
-    account: Option<Account>,
-    applied: Language,
     change_bucket: Bucket,
     text_bucket: Bucket,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Account {
-    stored: Option<Language>,
+pub(crate) struct Account {
+    /// What `account.language` holds.
+    pub(super) stored: Option<Language>,
 }
 
 impl LanguageState {
     pub(super) fn new(config: &Config) -> Self {
         Self {
             wish: None,
-            account: None,
-            applied: config.default_language,
             change_bucket: Bucket::new(config.set_language_rate),
             text_bucket: Bucket::new(config.text_request_rate),
         }
-    }
-
-    fn stored(&self) -> Option<Language> {
-        self.account?.stored
     }
 }
 
@@ -45,18 +38,18 @@ impl Session {
     /// A connection with no wish of its own takes that language. One with another wish asks for it
     /// to be saved, with [`Event::SaveLanguage`].
     pub fn authenticate(&mut self, stored: Option<Language>) {
-        self.language.account = Some(Account { stored });
+        *self.status.0.account.lock() = Some(Account { stored });
         let changed = self.apply_language();
         self.save_new_wish();
         // A slow database may answer after the character has entered.
-        if self.in_world && changed && self.grant().language() {
+        if self.status.is_in_world() && changed && self.grant().language() {
             self.acknowledge_language(0);
         }
     }
 
     /// The language applied to this connection, classic or not.
     pub fn language(&self) -> Language {
-        self.language.applied
+        self.status.language()
     }
 
     /// A text in this connection's language, for the host's own packets. Away from the session,
@@ -75,8 +68,15 @@ impl Session {
     pub(super) fn announce_account_language(&mut self) {
         if self.grant().language()
             && self.language.wish.is_none()
-            && self.language.stored().is_some()
+            && self.stored_language().is_some()
         {
+            self.acknowledge_language(0);
+        }
+    }
+
+    /// The settings have changed.
+    pub(super) fn revise_language(&mut self, offer_has_changed: bool) {
+        if (self.apply_language() || offer_has_changed) && self.grant().language() {
             self.acknowledge_language(0);
         }
     }
@@ -89,10 +89,7 @@ impl Session {
     ) -> Result<(), ResultCode> {
         self.ensure_language_granted()?;
         let wish = Language::from_bytes(code).map_err(|_| ResultCode::INVALID_REQUEST)?;
-        self.language
-            .change_bucket
-            .take(now)
-            .inspect_err(|_| self.count_throttled(Throttled::SetLanguage))?;
+        self.language.change_bucket.take(now).map_err(|_| self.throttle(Throttled::SetLanguage))?;
 
         self.language.wish = Some(wish);
         self.apply_language();
@@ -112,23 +109,23 @@ impl Session {
             return Err(ResultCode::NOT_AVAILABLE);
         }
         self.ensure_language_granted()?;
-        let kind = TextKind::from_bytes(text_kind).map_err(|_| ResultCode::INVALID_REQUEST)?;
+        let kind = TextKind::find(text_kind, &self.config.text_kinds)
+            .ok_or(ResultCode::INVALID_REQUEST)?;
         let ids = texts::decode_ids(ids).filter(|ids| (1..=texts::MAX_IDS).contains(&ids.len()));
         let ids = ids.ok_or(ResultCode::INVALID_REQUEST)?;
-        self.language
-            .text_bucket
-            .take(now)
-            .inspect_err(|_| self.count_throttled(Throttled::TextRequest))?;
+        self.language.text_bucket.take(now).map_err(|_| self.throttle(Throttled::TextRequest))?;
 
         let texts = &texts::encode(ids.map(|id| (id, self.text(kind, id))));
         let language = self.language();
-        self.reply(Message::TextReply {
-            request_id,
-            language: language.as_bytes(),
-            text_kind,
-            texts,
-        });
+        self.status.reply(
+            Message::TextReply { request_id, language: language.as_bytes(), text_kind, texts }
+                .to_packet(),
+        );
         Ok(())
+    }
+
+    fn stored_language(&self) -> Option<Language> {
+        self.status.account()?.stored
     }
 
     fn ensure_language_granted(&self) -> Result<(), ResultCode> {
@@ -137,35 +134,37 @@ impl Session {
 
     /// Tells whether the language changed.
     fn apply_language(&mut self) -> bool {
-        let applied = self.config.choose_language(self.language.wish.or(self.language.stored()));
-        let changed = applied != self.language.applied;
+        let applied = self.config.choose_language(self.language.wish.or(self.stored_language()));
+        let changed = applied != mem::replace(&mut *self.status.0.language.lock(), applied);
         if changed {
-            self.language.applied = applied;
-            self.events.push(Event::LanguageChanged(applied));
+            self.events.push_back(Event::LanguageChanged(applied));
         }
         changed
     }
 
     fn save_new_wish(&mut self) {
-        if let Some(wish) = self.language.wish.filter(|&wish| Some(wish) != self.language.stored())
+        if let Some(wish) = self.language.wish.filter(|&wish| Some(wish) != self.stored_language())
         {
             self.save(wish);
         }
     }
 
     fn save(&mut self, wish: Language) {
-        if let Some(account) = &mut self.language.account {
-            account.stored = Some(wish);
-            self.events.push(Event::SaveLanguage(wish));
+        if self.status.is_authenticated() {
+            *self.status.0.account.lock() = Some(Account { stored: Some(wish) });
+            self.events.push_back(Event::SaveLanguage(wish));
         }
     }
 
     fn acknowledge_language(&mut self, request_id: u32) {
         let (language, languages) = (self.language(), Language::join(&self.config.languages));
-        self.reply(Message::LanguageAck {
-            request_id,
-            language: language.as_bytes(),
-            languages: languages.as_bytes(),
-        });
+        self.status.reply(
+            Message::LanguageAck {
+                request_id,
+                language: language.as_bytes(),
+                languages: languages.as_bytes(),
+            }
+            .to_packet(),
+        );
     }
 }

@@ -7,31 +7,45 @@
 //! | a reading and a writing task for each socket | [`Connection::split`]: a [`Reader`] and a [`Writer`] |
 //! | your own framing and cipher | [`PlainConnection`], which takes and gives plain packets |
 //!
-//! Whichever carries the packets, what the game knows about the player goes to the [`Session`].
+//! Whichever carries the packets, what the game knows about the player goes to the [`Session`], and
+//! what it needs to know comes from the session's [`Status`].
 
+mod arrivals;
+mod call;
+mod channel;
 mod config;
 mod connection;
+mod delivery;
 mod event;
-mod gate;
-mod halves;
-mod intake;
 mod language;
+mod mailbox;
 mod negotiation;
 mod plain;
+mod reader;
 mod relay;
+mod reserve;
 mod session;
+mod status;
 mod world;
+mod writer;
 
-pub use config::Config;
+pub use call::Call;
+pub use channel::ChannelMessage;
+pub use config::{Config, LanguageRule};
 pub use connection::Connection;
-pub use event::{Abuse, Event, Negotiated, Output, Reply, Throttled};
-pub use gate::DeliveryError;
-pub use halves::{Reader, Writer};
+pub use delivery::{Delivery, InvalidDelivery, InvalidServerMessage};
+pub use event::{Abuse, Event, Negotiated, Outcome, Output, Reply, Report, Throttled};
+pub(crate) use language::Account;
 pub use negotiation::Grant;
 pub use plain::PlainConnection;
-pub use relay::{Delivery, InvalidServerMessage, RelayRequest};
+pub use reader::Reader;
+pub use relay::RelayRequest;
+pub use reserve::Reserve;
 pub use session::Session;
+pub(crate) use status::Stay;
+pub use status::{PushError, Status};
 pub use world::{Character, Group, Membership, Position, World};
+pub use writer::{DeliveryError, Writer};
 
 pub use crate::hub::{
     ConnectionId, Hub, HubError, Player, PlayerId, Presence, Roster, RosterError,

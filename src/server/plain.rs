@@ -9,7 +9,8 @@ use crate::{Role, Time};
 /// # Polling
 ///
 /// After any call, here or on the session, call [`poll_output`](Self::poll_output) until it gives
-/// `None`. There are no timers. Bounding the output is the host's business.
+/// `None`. There are no timers. The host sees each packet first, so it needs no screen, and
+/// bounding the output is its business. To end gracefully, send the last replies and drop this.
 #[derive(Debug)]
 pub struct PlainConnection(Session);
 
@@ -19,7 +20,7 @@ impl PlainConnection {
         Self(Session::new(config, role))
     }
 
-    /// The session, for the connection's language and grant.
+    /// The session, for the connection's status and texts.
     pub fn session(&self) -> &Session {
         &self.0
     }
@@ -31,19 +32,31 @@ impl PlainConnection {
 
     /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
     pub fn handle_packet(&mut self, now: Time, packet: Packet) {
-        if let Some(event) = self.0.receive(now, packet) {
-            self.0.events.push(event);
-        }
+        self.0.handle_packet(now, packet);
     }
 
     /// The next reply to send, or else the next event.
     pub fn poll_output(&mut self) -> Option<Output> {
-        self.0.poll_output()
+        self.poll_reply()
+            .map(Output::Reply)
+            .or_else(|| self.0.events.pop_front().map(Output::Event))
     }
 
-    /// As [`Reader::poll_reply`](super::Reader::poll_reply).
+    /// The next reply to send, leaving the events for later.
     #[must_use]
     pub fn poll_reply(&mut self) -> Option<Reply> {
-        self.0.poll_reply()
+        self.0.status.0.mailbox.take_reply().map(Reply)
+    }
+
+    /// Has `waker` woken by each reply, which a [`Call`](super::Call) or a
+    /// [`Status`](super::Status) may queue from another task.
+    pub fn set_waker(&mut self, waker: core::task::Waker) {
+        self.0.status.0.mailbox.set_writer(waker);
+    }
+}
+
+impl Drop for PlainConnection {
+    fn drop(&mut self) {
+        self.0.status.0.mailbox.close();
     }
 }

@@ -1,105 +1,71 @@
 //! The relay of §5: its checks in their order, and who receives a message.
 
-use alloc::sync::Arc;
-use core::fmt;
+use alloc::boxed::Box;
+use core::{fmt, iter};
 
-use super::{Character, Group, Membership, Session, Throttled, World};
-use crate::wire::packet::Span;
+use super::call::Debt;
+use super::{ChannelMessage, Character, Delivery, Event, Group, Membership, Outcome, Report};
+use super::{Session, Stay, Throttled, World};
 use crate::wire::{Message, Packet};
-use crate::{Channel, Limits, Name, Prefix, ResultCode, Time};
+use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
 
 /// An AddOn message as a client sent it, not yet checked. Only [`Session::relay`] can open it.
 #[must_use = "pass it to `Session::relay`"]
 pub struct RelayRequest {
     pub(super) now: Time,
-    pub(super) stay: u32,
-    pub(super) request_id: u32,
+    pub(super) stay: Stay,
+    /// An ADDON_SEND.
     pub(super) packet: Packet,
-    pub(super) prefix: Span,
-    pub(super) channel: u8,
-    pub(super) target: Span,
-    pub(super) payload: Span,
+}
+
+/// The fields of an ADDON_SEND.
+#[derive(Clone, Copy, Default)]
+struct Sent<'a> {
+    request_id: u32,
+    prefix: &'a [u8],
+    channel: u8,
+    target: &'a [u8],
+    payload: &'a [u8],
 }
 
 impl RelayRequest {
-    #[inline]
-    fn payload(&self) -> &[u8] {
-        self.packet.part(self.payload)
+    /// Its channel, if §5 has one of that number.
+    pub fn channel(&self) -> Option<Channel> {
+        Channel::from_code(self.sent().channel)
+    }
+
+    /// Whom it would reach if it passed the checks now, for a host that holds it back until these
+    /// have room. On the host's own channels that is nobody.
+    pub fn audience<'w, W: World>(
+        &self,
+        world: &'w W,
+        sender: &'w W::Character,
+    ) -> impl Iterator<Item = &'w W::Character> + use<'w, W> {
+        let sent = self.sent();
+        let target = Name::from_windows_1252(sent.target).ok();
+        let route = Channel::from_code(sent.channel)
+            .and_then(|channel| find_route(world, sender, channel, target).ok());
+        route.into_iter().flat_map(|(_, recipients)| recipients)
+    }
+
+    fn sent(&self) -> Sent<'_> {
+        match Message::decode(&self.packet) {
+            Ok(Message::AddonSend { request_id, prefix, channel, target, payload }) => {
+                Sent { request_id, prefix, channel, target, payload }
+            }
+            _ => Sent::default(),
+        }
     }
 }
 
 impl fmt::Debug for RelayRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sent = self.sent();
         f.debug_struct("RelayRequest")
-            .field("request_id", &self.request_id)
-            .field("channel", &self.channel)
-            .field("payload_len", &self.payload().len())
+            .field("request_id", &sent.request_id)
+            .field("channel", &sent.channel)
+            .field("payload_len", &sent.payload.len())
             .finish_non_exhaustive()
-    }
-}
-
-/// One ADDON_RECV, encoded once for all its recipients. It is cheap to clone.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Delivery(pub(super) Arc<[u8]>);
-
-/// Why the server cannot send a message of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum InvalidServerMessage {
-    /// A player could send the same prefix, so no AddOn could trust it.
-    #[error("the server's own messages need a prefix that starts with `AC.`")]
-    PrefixNotReserved,
-    /// The payload is longer than clients were told to expect.
-    #[error("the payload is longer than `max_payload`")]
-    TooLong,
-}
-
-impl Delivery {
-    /// A message from the server itself (§9), with CID 0 and no sender's name. `target` is carried
-    /// in a whisper only. Deliver it to whichever connections you like.
-    ///
-    /// # Errors
-    /// The prefix does not start with `AC.`, or the payload is over `limits`.
-    pub fn from_server(
-        limits: Limits,
-        prefix: Prefix,
-        channel: Channel,
-        target: Option<Name>,
-        payload: &[u8],
-    ) -> Result<Self, InvalidServerMessage> {
-        if !prefix.is_reserved() {
-            return Err(InvalidServerMessage::PrefixNotReserved);
-        }
-        limits.check_payload(payload).map_err(|_| InvalidServerMessage::TooLong)?;
-        let target = target.filter(|_| channel == Channel::Whisper);
-        Ok(Self::new(0, &[], &prefix, channel.code(), target.as_ref(), payload))
-    }
-
-    /// The plain packet, for a host with its own framing. Such a host must itself send it only to
-    /// connections whose [`Grant`](super::Grant) has AddOn messages.
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    fn new(
-        sender_cid: i32,
-        sender_name: &[u8],
-        prefix: &Prefix,
-        channel: u8,
-        target: Option<&Name>,
-        payload: &[u8],
-    ) -> Self {
-        let (prefix, target) = (prefix.as_bytes(), target.map_or(&[][..], Name::as_bytes));
-        Self(
-            Message::AddonRecv { prefix, channel, target, sender_cid, sender_name, payload }
-                .to_shared(),
-        )
-    }
-}
-
-impl fmt::Debug for Delivery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Delivery({} bytes)", self.0.len())
     }
 }
 
@@ -108,134 +74,174 @@ impl Session {
     ///
     /// If it passes, `recipient` is called once for each of them, and the result is the packet to
     /// deliver. Delivering needs no world, so its lock can be released first. If it is refused,
-    /// `recipient` is never called, and the session has the RESULT to send.
+    /// `recipient` is never called, and the RESULT is queued. A message on one of the host's own
+    /// channels comes back as [`Event::Channel`].
+    ///
+    /// A request of another connection or of an earlier character is not relayed, nor is one whose
+    /// `sender` has another connection's status. Each gives [`Ignored::WrongSender`].
     #[must_use = "deliver it to each recipient"]
     pub fn relay<'w, W: World>(
         &mut self,
         request: RelayRequest,
         world: &'w W,
         sender: &'w W::Character,
-        recipient: impl FnMut(&'w W::Character),
+        mut recipient: impl FnMut(&'w W::Character),
     ) -> Option<Delivery> {
-        // Step 1, again: the host may have held the request while the character left.
-        if !self.grant().addon_messages() || !self.in_world || request.stay != self.stay {
+        let is_own_character = sender.status().is_none_or(|status| *status == self.status);
+        if !is_own_character || self.status.stay() != Some(request.stay) {
+            self.disown(request);
             return None;
         }
-        let outcome = self.check_and_route(&request, world, sender, recipient);
-        outcome.map_err(|code| self.refuse(request.request_id, code)).ok()
+        let (sent, mut recipients) = (request.sent(), 0);
+        let routed = self.check_and_route(&request, sent, world, sender, |character| {
+            recipients += 1;
+            recipient(character);
+        });
+        let outcome = match routed {
+            Ok(Some(_)) => Outcome::Relayed { recipients },
+            Ok(None) => Outcome::Taken,
+            Err(code) => {
+                self.status.refuse(sent.request_id, code);
+                Outcome::Refused(code)
+            }
+        };
+        if self.config.report_messages {
+            self.events.push_back(Event::Report(Box::new(Report {
+                sender: sender.name(),
+                prefix: Prefix::from_bytes(sent.prefix).ok(),
+                channel: sent.channel,
+                payload_len: sent.payload.len(),
+                outcome,
+            })));
+        }
+        routed.ok().flatten()
     }
 
-    /// Steps 2 to 6.
+    /// Reports a request that is not from this connection's present character.
+    pub(crate) fn disown(&mut self, _: RelayRequest) {
+        self.events.push_back(Event::Ignored(Ignored::WrongSender));
+    }
+
+    /// Steps 2 to 6. Gives `None` if the host takes the last.
     fn check_and_route<'w, W: World>(
         &mut self,
         request: &RelayRequest,
+        sent: Sent<'_>,
         world: &'w W,
         sender: &'w W::Character,
         recipient: impl FnMut(&'w W::Character),
-    ) -> Result<Delivery, ResultCode> {
-        ensure_may_chat(sender)?;
-        let prefix = Prefix::from_player(request.packet.part(request.prefix))?;
-        self.config.limits.check_payload(request.payload())?;
-        self.take_token(request, sender, prefix)?;
-        let target = request.packet.part(request.target);
-        let target = route(world, sender, request.channel, target, recipient)?.map(Character::name);
+    ) -> Result<Option<Delivery>, ResultCode> {
+        ensure_may_chat(world, sender)?;
+        let prefix = Prefix::from_player(sent.prefix)?;
+        self.limits.check_payload(sent.payload)?;
+        self.take_token(request.now, sent, sender, prefix)?;
+        let channel = Channel::from_code(sent.channel).ok_or(ResultCode::NOT_AVAILABLE)?;
 
-        let name = sender.name();
-        Ok(Delivery::new(
-            sender.cid(),
-            name.as_bytes(),
-            &prefix,
-            request.channel,
-            target.as_ref(),
-            request.payload(),
-        ))
+        let (name, target) = (sender.name(), Name::from_windows_1252(sent.target).ok());
+        let encode = |target| {
+            Delivery::new(Some((sender.cid(), name)), prefix, channel, target, sent.payload)
+        };
+        if self.config.serves_itself(channel) {
+            let debt = Debt {
+                status: self.status.clone(),
+                request_id: sent.request_id,
+                is_settled: false,
+            };
+            let delivery = encode(target.filter(|_| channel == Channel::Named));
+            let (stay, limits) = (request.stay, self.limits);
+            let message = ChannelMessage { debt, stay, limits, prefix, sender: name, delivery };
+            self.events.push_back(Event::Channel(Box::new(message)));
+            return Ok(None);
+        }
+        let (target, recipients) = find_route(world, sender, channel, target)?;
+        recipients.for_each(recipient);
+        Ok(Some(encode(target.map(Character::name))))
     }
 
     fn take_token(
         &mut self,
-        request: &RelayRequest,
+        now: Time,
+        Sent { channel, payload, .. }: Sent<'_>,
         sender: &impl Character,
         prefix: Prefix,
     ) -> Result<(), ResultCode> {
-        self.bucket.take(request.now).inspect_err(|_| {
-            self.count_throttled(Throttled::Message {
-                sender: sender.name(),
-                prefix,
-                channel: request.channel,
-                payload_len: request.payload().len(),
-            });
+        self.bucket.take(now).map_err(|_| {
+            let (sender, payload_len) = (sender.name(), payload.len());
+            self.throttle(Throttled::Message { sender, prefix, channel, payload_len })
         })
     }
 }
 
-fn ensure_may_chat(sender: &impl Character) -> Result<(), ResultCode> {
-    if sender.is_chat_banned() {
+fn ensure_may_chat<W: World>(world: &W, sender: &W::Character) -> Result<(), ResultCode> {
+    if world.is_chat_banned(sender) {
         return Err(ResultCode::NOT_ALLOWED);
     }
     Ok(())
 }
 
-/// Step 6. For a whisper it gives the target, whose own spelling of its name goes in the packet.
-fn route<'w, W: World>(
+/// Step 6. Gives a whisper's target, whose own spelling goes in the packet, and the recipients.
+fn find_route<'w, W: World>(
     world: &'w W,
     sender: &'w W::Character,
-    channel: u8,
-    target: &[u8],
-    recipient: impl FnMut(&'w W::Character),
-) -> Result<Option<&'w W::Character>, ResultCode> {
+    channel: Channel,
+    target: Option<Name>,
+) -> Result<(Option<&'w W::Character>, impl Iterator<Item = &'w W::Character>), ResultCode> {
     let members_of = |group| match world.group(sender, group) {
         Membership::NotAvailable => Err(ResultCode::NOT_AVAILABLE),
         Membership::NotInGroup => Err(ResultCode::NOT_IN_GROUP),
-        Membership::Members(members) => Ok(members),
+        Membership::Members(members) => Ok(hearers(sender, members)),
     };
-    match Channel::from_code(channel) {
-        Some(Channel::Whisper) => return whisper(world, sender, target, recipient).map(Some),
-        Some(Channel::Say) => broadcast(sender, in_earshot(world, sender), recipient),
-        Some(Channel::Party) => broadcast(sender, members_of(Group::Party)?, recipient),
-        Some(Channel::Guild) => broadcast(sender, members_of(Group::Guild)?, recipient),
+    let (mut whispered, mut near, mut group) = (None, None, None);
+    match channel {
+        Channel::Whisper => whispered = Some(whisper_target(world, sender, target)?),
+        Channel::Say => near = Some(hearers(sender, in_earshot(world, sender))),
+        Channel::Party => group = Some(members_of(Group::Party)?),
+        Channel::Guild => group = Some(members_of(Group::Guild)?),
         _ => return Err(ResultCode::NOT_AVAILABLE),
     }
-    Ok(None)
+    // The sender is not told, or it could find out who ignores it.
+    let heeded = whispered.filter(|target| target.cid() == sender.cid() || !target.ignores(sender));
+    let recipients = heeded.into_iter().chain(near.into_iter().flatten());
+    Ok((whispered, recipients.chain(group.into_iter().flatten())))
 }
 
-fn whisper<'w, W: World>(
+fn whisper_target<'w, W: World>(
     world: &'w W,
     sender: &W::Character,
-    target: &[u8],
-    mut recipient: impl FnMut(&'w W::Character),
+    name: Option<Name>,
 ) -> Result<&'w W::Character, ResultCode> {
-    let found = Name::from_windows_1252(target).as_ref().ok().and_then(|name| world.find(name));
-    let target = found.filter(|target| !target.is_lingering()).ok_or(ResultCode::TARGET_OFFLINE)?;
+    let target = name.and_then(|name| world.find(&name)).ok_or(ResultCode::TARGET_OFFLINE)?;
+    // The host is never asked about the sender's connection, whose lock it may be holding.
+    if target.cid() == sender.cid() {
+        return Ok(target);
+    }
+    if target.is_lingering() {
+        return Err(ResultCode::TARGET_OFFLINE);
+    }
     if !target.grant().addon_messages() {
         return Err(ResultCode::TARGET_NO_EXTENSION);
-    }
-    // The sender is not told, or it could find out who ignores it.
-    if target.cid() == sender.cid() || !target.ignores(sender) {
-        recipient(target);
     }
     Ok(target)
 }
 
 fn in_earshot<'w, W: World>(
     world: &'w W,
-    sender: &W::Character,
+    sender: &'w W::Character,
 ) -> impl Iterator<Item = &'w W::Character> {
     let (center, radius) = (sender.position(), world.view_radius());
     world.near(center).filter(move |other| other.position().is_within(radius, center))
 }
 
 /// The sender always hears itself, once, whether or not `audience` has it.
-fn broadcast<'w, C: Character>(
+pub(super) fn hearers<'w, C: Character>(
     sender: &'w C,
     audience: impl Iterator<Item = &'w C>,
-    mut recipient: impl FnMut(&'w C),
-) {
+) -> impl Iterator<Item = &'w C> {
     let sender_cid = sender.cid();
-    recipient(sender);
-    audience
-        .filter(|other| other.cid() != sender_cid)
-        .filter(|other| {
-            other.grant().addon_messages() && !other.is_lingering() && !other.ignores(sender)
-        })
-        .for_each(recipient);
+    iter::once(sender).chain(audience.filter(move |other| {
+        other.cid() != sender_cid
+            && other.grant().addon_messages()
+            && !other.is_lingering()
+            && !other.ignores(sender)
+    }))
 }

@@ -1,185 +1,198 @@
-//! One connection's state, and the dispatch of its packets. The rules are in `negotiation`, `relay`
-//! and `language`.
+//! One connection's state, and the dispatch of its packets. The rules are in `negotiation`, `relay`,
+//! `language` and `call`.
 
 use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
+use core::sync::atomic::Ordering::SeqCst;
 
 use super::language::LanguageState;
-use super::{Abuse, Config, Event, Grant, Output, Reply, Throttled};
-use crate::fifo::Fifo;
-use crate::values::Bucket;
-use crate::wire::{Message, Packet};
-use crate::{link, Ignored, ResultCode, Role, Time};
+use super::{Abuse, Account, Config, Event, Grant, RelayRequest, Status, Stay, Throttled};
+use crate::values::{Bucket, Clock};
+use crate::wire::{DecodeError, Message, Packet};
+use crate::{link, Ignored, Limits, Rate, ResultCode, Role, Time};
 
 /// The server's side of the extension protocol for one connection. A
 /// [`Connection`](super::Connection), a [`Reader`](super::Reader) or a
 /// [`PlainConnection`](super::PlainConnection) holds it and feeds it packets.
 ///
 /// Tell it what the game does with the player: [`authenticate`](Self::authenticate),
-/// [`enter_world`](Self::enter_world) and [`leave_world`](Self::leave_world). Give it the world
-/// for each AddOn message, with [`relay`](Self::relay). Any of these may leave output, so poll
-/// afterwards.
+/// [`enter_world`](Self::enter_world) or [`resume`](Self::resume), and
+/// [`leave_world`](Self::leave_world). Give it the world for each AddOn message, with
+/// [`relay`](Self::relay).
 #[derive(Debug)]
 pub struct Session {
     pub(super) config: Arc<Config>,
     pub(super) role: Role,
-    /// `None` until HELLO.
-    pub(super) grant: Option<Grant>,
-    pub(super) in_world: bool,
-    /// Counts entries into the world, so that a request cannot pass to the next character.
-    pub(super) stay: u32,
+    pub(super) status: Status,
+    /// What HELLO_ACK announces, which a new `config` cannot take back.
+    pub(super) limits: Limits,
     pub(super) language: LanguageState,
     pub(super) bucket: Bucket,
+    /// Those of the host's own operations, each made when it is first used.
+    pub(super) own_buckets: BTreeMap<u8, Bucket>,
+    clock: Clock,
     throttled: u64,
-    replies: Fifo<Reply>,
-    pub(super) events: Fifo<Event>,
+    pub(super) events: VecDeque<Event>,
 }
 
 impl Session {
     pub(super) fn new(config: Arc<Config>, role: Role) -> Self {
+        let max_payload = config.limits.max_payload.min(config.link.longest_payload());
         Self {
             role,
-            grant: None,
-            in_world: false,
-            stay: 0,
+            status: Status::new(&config),
+            limits: Limits { max_payload, ..config.limits },
             language: LanguageState::new(&config),
             bucket: Bucket::new(config.limits.rate),
+            own_buckets: BTreeMap::new(),
+            clock: Clock::default(),
             throttled: 0,
-            replies: Fifo::new(),
-            events: Fifo::new(),
+            events: VecDeque::new(),
             config,
         }
     }
 
-    /// The player's character has entered the world, or was resumed on this connection. Until
-    /// then its AddOn messages are ignored. On a login connection this does nothing.
+    /// The live view of this connection, to keep on the player.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// What the connection has been granted so far, which is nothing before HELLO.
+    pub fn grant(&self) -> Grant {
+        self.status.grant()
+    }
+
+    /// Which of the game's two connections this is.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The player's character enters the world. Until then its AddOn messages are ignored, and no
+    /// message that was routed earlier reaches it. On a login connection this does nothing.
     pub fn enter_world(&mut self) {
-        if self.role == Role::World && !self.in_world {
-            (self.in_world, self.stay) = (true, self.stay.wrapping_add(1));
-            self.announce_account_language();
+        self.enter(None);
+    }
+
+    /// Takes over the character that was on the connection `previous`, whether that has dropped or
+    /// is still open. The account and its language come along, with no need to authenticate.
+    pub fn resume(&mut self, previous: &Status) {
+        if self.enter(previous.account()).is_some() && *previous != self.status {
+            previous.leave_world();
         }
     }
 
     /// The character has left the world. The connection keeps its grant and its bucket.
     pub fn leave_world(&mut self) {
-        self.in_world = false;
+        self.status.leave_world();
     }
 
-    /// What the connection was granted, which is nothing before HELLO.
-    pub fn grant(&self) -> Grant {
-        self.grant.unwrap_or(Grant::NONE)
+    /// Gives this connection another limit on AddOn messages, as for a game master.
+    ///
+    /// The protocol announces the limit once. So after HELLO, a client that paces itself goes
+    /// faster only if [it is told too](crate::client::Session::set_message_rate).
+    pub fn set_message_rate(&mut self, rate: Rate) {
+        self.limits.rate = rate;
+        self.bucket.resize(&Bucket::new(rate));
     }
 
-    #[inline]
-    pub(super) fn poll_output(&mut self) -> Option<Output> {
-        // Replies first, so that HELLO_ACK is queued before its grant is known.
-        self.poll_reply().map(Output::Reply).or_else(|| self.events.pop().map(Output::Event))
+    /// Moves to other settings, such as new texts and languages. A client is told if its language
+    /// or the offer changes. The connection keeps its limits, and what it was granted.
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        let offer_changes = config.languages != self.config.languages;
+        self.config = config;
+        self.revise_language(offer_changes);
     }
 
-    #[inline]
-    pub(super) fn poll_reply(&mut self) -> Option<Reply> {
-        self.replies.pop()
+    /// Gives the new stay, unless this is a login connection or in the world already. An `account`
+    /// counts unless the session has its own.
+    pub(crate) fn enter(&mut self, account: Option<Account>) -> Option<Stay> {
+        if self.role == Role::Login || self.status.is_in_world() {
+            return None;
+        }
+        if let Some(account) = account.filter(|_| !self.status.is_authenticated()) {
+            self.authenticate(account.stored);
+        }
+        self.announce_account_language();
+        Some(self.status.begin_stay())
     }
 
-    #[inline]
-    pub(super) fn has_replies(&self) -> bool {
-        !self.replies.is_empty()
-    }
-
-    /// As `receive`.
-    #[inline]
-    pub(super) fn handle_link_event(&mut self, now: Time, event: link::Event) -> Option<Event> {
-        match event {
-            link::Event::Packet(packet) => self.receive(now, packet),
-            link::Event::Connected => Some(Event::Connected),
+    pub(super) fn handle_link_event(&mut self, arrival: Time, event: link::Event) {
+        let event = match event {
+            link::Event::Packet(packet) => return self.handle_packet(arrival, packet),
+            link::Event::Connected => Event::Connected,
             link::Event::UnknownOperation(code) => {
-                Some(Event::Ignored(Ignored::UnknownHandshakeOperation(code)))
+                Event::Ignored(Ignored::UnknownHandshakeOperation(code))
             }
-        }
+            link::Event::ClearPacket(packet_type) => {
+                Event::Ignored(Ignored::ClearPacket(packet_type))
+            }
+        };
+        self.events.push_back(event);
     }
 
-    /// Gives the event if that is all that the packet causes, which spares the usual packets a
-    /// trip through the queue. Otherwise it queues whatever there is.
-    #[inline]
-    pub(super) fn receive(&mut self, now: Time, packet: Packet) -> Option<Event> {
+    pub(super) fn handle_packet(&mut self, arrival: Time, packet: Packet) {
+        let now = self.clock.tick(arrival);
         if packet.packet_type() != Packet::EXTENSION {
-            return Some(Event::GamePacket(packet));
+            self.events.push_back(Event::GamePacket(packet));
+        } else if let Err(reason) = self.handle_message(now, packet) {
+            self.events.push_back(Event::Ignored(reason));
         }
-        self.handle_message(now, packet).unwrap_or_else(|reason| Some(Event::Ignored(reason)))
     }
 
-    #[inline]
-    fn handle_message(&mut self, now: Time, packet: Packet) -> Result<Option<Event>, Ignored> {
-        let message = Message::decode(&packet)?;
-        match (message, self.grant) {
-            (
-                Message::Hello { version_major, version_minor, software, capabilities, language },
-                None,
-            ) => {
-                let version = crate::Version { major: version_major, minor: version_minor };
-                self.answer_hello(version, software, capabilities, language);
+    fn handle_message(&mut self, now: Time, packet: Packet) -> Result<(), Ignored> {
+        let message = match Message::decode(&packet) {
+            Err(DecodeError::UnknownOperation(code)) => return self.handle_own(now, code, &packet),
+            decoded => decoded?,
+        };
+        let (request_id, outcome) = match (message, self.status.has_negotiated()) {
+            (Message::Hello { .. }, true) => return Err(Ignored::Repeated(message.name())),
+            (Message::Hello { .. }, false) => {
+                self.answer_hello(message, &packet);
+                return Ok(());
             }
-            (Message::Hello { .. }, Some(_)) => return Err(Ignored::Repeated(message.name())),
-
-            (Message::AddonSend { request_id, prefix, channel, target, payload }, Some(grant)) => {
-                if !grant.addon_messages() {
+            (Message::AddonSend { .. }, true) => {
+                // Step 1 of the relay's checks.
+                if !self.grant().addon_messages() {
                     return Err(Ignored::NotGranted(message.name()));
                 }
-                if !self.in_world {
-                    return Err(Ignored::NotInWorld);
-                }
-                let (prefix, target, payload) =
-                    (packet.span_of(prefix), packet.span_of(target), packet.span_of(payload));
-                let request = super::RelayRequest {
-                    now,
-                    stay: self.stay,
-                    request_id,
-                    packet,
-                    prefix,
-                    channel,
-                    target,
-                    payload,
-                };
-                return Ok(Some(Event::Relay(request)));
+                let stay = self.status.stay().ok_or(Ignored::NotInWorld)?;
+                self.events.push_back(Event::Relay(RelayRequest { now, stay, packet }));
+                return Ok(());
             }
-            (Message::SetLanguage { request_id, language }, Some(_)) => {
-                let outcome = self.set_language(now, request_id, language);
-                outcome.unwrap_or_else(|code| self.refuse(request_id, code));
+            (Message::SetLanguage { request_id, language }, true) => {
+                (request_id, self.set_language(now, request_id, language))
             }
-            (Message::TextRequest { request_id, text_kind, text_ids }, Some(_)) => {
-                let outcome = self.answer_texts(now, request_id, text_kind, text_ids);
-                outcome.unwrap_or_else(|code| self.refuse(request_id, code));
+            (Message::TextRequest { request_id, text_kind, text_ids }, true) => {
+                (request_id, self.answer_texts(now, request_id, text_kind, text_ids))
             }
             (
                 Message::AddonSend { .. }
                 | Message::SetLanguage { .. }
                 | Message::TextRequest { .. },
-                None,
-            ) => {
-                return Err(Ignored::NotNegotiated(message.name()));
-            }
-
+                false,
+            ) => return Err(Ignored::NotNegotiated(message.name())),
             _ => return Err(Ignored::WrongSide(message.name())),
+        };
+        if let Err(code) = outcome {
+            self.status.refuse(request_id, code);
         }
-        Ok(None)
+        Ok(())
     }
 
-    /// The only way out for a session's 0xAC packets, and it is shut until HELLO (§1).
-    pub(super) fn reply(&mut self, message: Message<'_>) {
-        if let Some(grant) = self.grant {
-            self.replies.push(Reply { packet: message.to_packet(), grant });
-        }
-    }
-
-    pub(super) fn refuse(&mut self, request_id: u32, code: ResultCode) {
-        self.reply(Message::Result { request_id, result: code.0 });
-    }
-
-    pub(super) fn count_throttled(&mut self, latest: Throttled) {
+    /// Counts a request that found no token, and gives its refusal.
+    pub(super) fn throttle(&mut self, latest: Throttled) -> ResultCode {
         self.throttled += 1;
         let count = self.throttled;
         if count == 1 || count.checked_rem(self.config.abuse_report_interval) == Some(0) {
-            self.events.push(Event::Abuse(Box::new(Abuse { count, latest })));
+            self.events.push_back(Event::Abuse(Box::new(Abuse { count, latest })));
         }
+        ResultCode::THROTTLED
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.status.0.has_ended.store(true, SeqCst);
     }
 }

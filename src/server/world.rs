@@ -2,7 +2,7 @@
 
 use core::iter;
 
-use super::Grant;
+use super::{Grant, Status};
 use crate::Name;
 
 /// The host's world, as far as the relay needs to see it.
@@ -23,7 +23,7 @@ pub trait World {
     /// so a grid's neighbouring cells will do, or in a small world everybody.
     fn near(&self, center: Position) -> impl Iterator<Item = &Self::Character>;
 
-    /// The members of a character's party or guild, each once. By default there are no groups.
+    /// The members of a character's party or guild, each once. Default: there are no groups.
     fn group<'a>(
         &'a self,
         member: &'a Self::Character,
@@ -32,9 +32,18 @@ pub trait World {
         let _ = (member, group);
         Membership::<iter::Empty<_>>::NotAvailable
     }
+
+    /// Whether a character is under `/chatban`, which silences its AddOns too (§9). Default: what
+    /// the [character itself says](Character::is_chat_banned).
+    fn is_chat_banned(&self, character: &Self::Character) -> bool {
+        character.is_chat_banned()
+    }
 }
 
 /// A character in the host's world.
+///
+/// The relay runs while the sender's session is borrowed, so answer from the character and its
+/// [`Status`], which need no lock. It never asks for the sender's own grant, or whether it lingers.
 pub trait Character {
     /// Its id on the wire, which no other character in the world has.
     fn cid(&self) -> i32;
@@ -45,19 +54,28 @@ pub trait Character {
     /// Where it stands.
     fn position(&self) -> Position;
 
-    /// What [`Event::Negotiated`](super::Event::Negotiated) gave for its connection. For a bot or a
-    /// classic client, [`Grant::NONE`].
+    /// What its connection is granted now: [`Status::grant`], or for a bot [`Grant::NONE`].
     fn grant(&self) -> Grant;
 
-    /// Whether it is under `/chatban`, which silences its AddOns too (§9).
-    fn is_chat_banned(&self) -> bool;
+    /// The status of its connection. With it, the relay sees by itself when the character lingers,
+    /// and refuses to take it for the sender of another connection's message. Default: `None`.
+    fn status(&self) -> Option<&Status> {
+        None
+    }
 
-    /// Whether its connection has dropped while it stays in the world. Never, by default.
-    fn is_lingering(&self) -> bool {
+    /// Whether it is under `/chatban`. A world that keeps bans elsewhere implements
+    /// [`World::is_chat_banned`] instead. Default: it is not.
+    fn is_chat_banned(&self) -> bool {
         false
     }
 
-    /// Whether `sender` is on its ignore list. Never, by default.
+    /// Whether it stays in the world with no client behind it. Default: it does once the connection
+    /// of its [`status`](Self::status) has ended or left the world.
+    fn is_lingering(&self) -> bool {
+        self.status().is_some_and(|status| status.has_ended() || !status.is_in_world())
+    }
+
+    /// Whether `sender` is on its ignore list. Default: nobody is.
     fn ignores(&self, sender: &Self) -> bool {
         let _ = sender;
         false
@@ -74,7 +92,6 @@ pub struct Position {
 }
 
 impl Position {
-    #[inline]
     pub(super) fn is_within(self, radius: f64, of: Self) -> bool {
         let (dx, dz) = (self.x - of.x, self.z - of.z);
         dx * dx + dz * dz <= radius * radius

@@ -14,7 +14,7 @@ type Row = (Option<Language>, Box<str>);
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Catalogue {
     /// Each id's rows lie together, sorted by language, since the fallback tries several.
-    rows: BTreeMap<u64, Vec<Row>>,
+    rows: BTreeMap<TextKind, BTreeMap<u32, Vec<Row>>>,
     titles: BTreeMap<Language, Titles>,
 }
 
@@ -45,7 +45,7 @@ impl Catalogue {
         if text.is_empty() {
             return Ok(());
         }
-        let rows = self.rows.entry(key(kind, id)).or_default();
+        let rows = self.rows.entry(kind).or_default().entry(id).or_default();
         match rows.binary_search_by_key(&language, |row| row.0) {
             Ok(found) if *rows[found].1 != *text => return Err(Conflict),
             Ok(_) => {}
@@ -60,15 +60,10 @@ impl Catalogue {
     }
 
     fn row(&self, kind: TextKind, id: u32, language: Option<Language>) -> Option<Cow<'_, str>> {
-        let rows = self.rows.get(&key(kind, id))?;
+        let rows = self.rows.get(&kind)?.get(&id)?;
         // There are only a few, and equality is far cheaper than order.
         rows.iter().find(|row| row.0 == language).map(|row| Cow::Borrowed(&*row.1))
     }
-}
-
-/// One number compares much faster than a pair.
-fn key(kind: TextKind, id: u32) -> u64 {
-    ((kind as u64) << 32) + u64::from(id)
 }
 
 impl TextSource for Catalogue {
@@ -88,6 +83,7 @@ impl TextSource for Catalogue {
 impl fmt::Debug for Catalogue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("Catalogue");
-        debug.field("ids", &self.rows.len()).field("titles", &self.titles.keys()).finish()
+        let ids: usize = self.rows.values().map(BTreeMap::len).sum();
+        debug.field("ids", &ids).field("titles", &self.titles.keys()).finish()
     }
 }

@@ -8,7 +8,7 @@ use alloc::string::String;
 ///
 /// Matching is exact, on the original text. A whole name in `names` wins. Otherwise, in
 /// `<Title> Rest`, `Title` is looked up in `titles` and `Rest` in `suffixes`, and a part that is
-/// not found stays as it is.
+/// not found stays as it is. An entry that changes nothing counts as missing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Titles {
     /// Whole names.
@@ -20,7 +20,7 @@ pub struct Titles {
 }
 
 impl Titles {
-    /// `None` if no part was found, so that the fallback goes on.
+    /// `None` if no part changes, so that the fallback goes on.
     pub(super) fn translate(&self, original: &str) -> Option<Cow<'_, str>> {
         if let Some(name) = find(&self.names, original) {
             return Some(name.into());
@@ -37,5 +37,5 @@ impl Titles {
 }
 
 fn find<'a>(section: &'a BTreeMap<String, String>, key: &str) -> Option<&'a str> {
-    section.get(key).map(String::as_str).filter(|text| !text.is_empty())
+    section.get(key).map(String::as_str).filter(|&text| !text.is_empty() && text != key)
 }

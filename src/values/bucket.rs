@@ -47,6 +47,12 @@ impl Bucket {
         Ok(())
     }
 
+    /// Takes on another size and pace. The tokens that were spent stay spent.
+    pub(crate) fn resize(&mut self, like: &Self) {
+        self.level = like.capacity.saturating_sub(self.capacity - self.level);
+        (self.capacity, self.millitokens_per_second) = (like.capacity, like.millitokens_per_second);
+    }
+
     pub(crate) fn empty(&mut self, now: Time) {
         self.fill(now);
         self.level = 0;

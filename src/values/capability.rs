@@ -53,6 +53,14 @@ impl Capabilities {
         self.0.iter().map(|(name, &version)| (name.as_str(), version))
     }
 
+    pub(crate) fn insert(&mut self, name: &str, version: u32) {
+        self.0.insert(name.into(), version);
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// What a server with these capabilities grants: those of both, at the lower version.
     pub(crate) fn grant(&self, asked: &[u8]) -> Self {
         let lower = |(name, version): (_, u32)| Some((name, version.min(self.version(name)?)));

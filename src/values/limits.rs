@@ -12,9 +12,9 @@ pub struct Rate {
 /// What a server allows of AddOn messages, as it announces in HELLO_ACK (§5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
-    /// The most bytes in one payload. 255 by default.
+    /// The most bytes in one payload. Default: 255.
     pub max_payload: u16,
-    /// Messages for each connection. 20 at once and 10 a second by default.
+    /// Messages for each connection. Default: 20 at once and 10 a second.
     pub rate: Rate,
 }
 

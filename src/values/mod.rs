@@ -3,6 +3,7 @@
 mod bucket;
 mod capability;
 mod channel;
+mod clock;
 mod fingerprint;
 mod language;
 mod limits;
@@ -19,6 +20,7 @@ mod utf8;
 pub(crate) use bucket::Bucket;
 pub use capability::{Capabilities, InvalidCapabilities};
 pub use channel::Channel;
+pub(crate) use clock::{Clock, Timer};
 pub use fingerprint::{Fingerprint, InvalidFingerprint, Tables};
 pub use language::{InvalidLanguage, Language};
 pub use limits::{Limits, Rate};

@@ -53,6 +53,12 @@ impl Name {
         before_nul.and_then(Short::new).map(Self).ok_or(InvalidName::Length)
     }
 
+    /// Reads a field that may be empty. An overlong name must not pass for none, which would be the
+    /// server speaking.
+    pub(crate) fn optional(bytes: &[u8]) -> Result<Option<Self>, InvalidName> {
+        (!bytes.is_empty()).then(|| Self::from_windows_1252(bytes)).transpose()
+    }
+
     /// The name in Windows-1252, as its owner spells it.
     pub fn as_bytes(&self) -> &[u8] {
         self.0.as_bytes()

@@ -22,6 +22,9 @@ pub enum TextKind {
     RegionName,
     /// `npc_dialog`, which is reserved but may be asked for.
     NpcDialog,
+    /// A host's own kind, by its name on the wire. A server serves those that its
+    /// [`Config::text_kinds`](crate::server::Config::text_kinds) lists.
+    Own(&'static str),
 }
 
 /// A name that is no [`TextKind`].
@@ -31,7 +34,7 @@ pub enum TextKind {
 pub struct UnknownTextKind;
 
 impl TextKind {
-    /// Every kind.
+    /// Every kind of §6.
     pub const ALL: &[Self] = &[
         Self::NpcName,
         Self::MonsterName,
@@ -44,13 +47,17 @@ impl TextKind {
         Self::NpcDialog,
     ];
 
-    /// Finds a kind by its exact name. For a `&str` there is also [`str::parse`].
+    /// Finds a kind of §6 by its exact name. For a `&str` there is also [`str::parse`].
     ///
     /// # Errors
     /// No kind has that name.
     pub fn from_bytes(name: &[u8]) -> Result<Self, UnknownTextKind> {
-        let found = Self::ALL.iter().find(|kind| kind.as_str().as_bytes() == name);
-        found.copied().ok_or(UnknownTextKind)
+        Self::find(name, &[]).ok_or(UnknownTextKind)
+    }
+
+    /// Finds a kind of §6, or else one of a host's `own`.
+    pub(crate) fn find(name: &[u8], own: &[Self]) -> Option<Self> {
+        Self::ALL.iter().chain(own).copied().find(|kind| kind.as_str().as_bytes() == name)
     }
 
     /// Its name on the wire and in the `localized_text` table.
@@ -65,6 +72,7 @@ impl TextKind {
             Self::SkillName => "skill_name",
             Self::RegionName => "region_name",
             Self::NpcDialog => "npc_dialog",
+            Self::Own(name) => name,
         }
     }
 }

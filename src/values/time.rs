@@ -29,8 +29,7 @@ impl Time {
 
     /// So many seconds after the origin. A negative number or NaN is the origin itself.
     pub fn from_secs_f64(seconds: f64) -> Self {
-        // Rounded, so that a deadline read back through `f64` is reached rather than just missed.
-        Self { nanos: (seconds * 1e9 + 0.5) as u64 }
+        Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX).into()
     }
 
     /// How long after the origin this is.
@@ -41,6 +40,16 @@ impl Time {
     /// The first moment at which `allowed`, counted from now and its end included, has run out.
     pub(crate) fn first_after(self, allowed: Duration) -> Self {
         self + allowed + Duration::from_nanos(1)
+    }
+
+    /// The first moment from this one on that comes back unchanged through `f64` seconds. Far from
+    /// the origin those skip many nanoseconds, and a host's clock could never reach a deadline.
+    pub(super) fn reachable(self) -> Self {
+        let seconds = self.since_origin().as_secs_f64();
+        match Self::from_secs_f64(seconds) {
+            nearest if nearest >= self => nearest,
+            _ => Self::from_secs_f64(f64::from_bits(seconds.to_bits() + 1)),
+        }
     }
 
     pub(super) fn nanos_since(self, earlier: Self) -> u64 {

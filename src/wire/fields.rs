@@ -1,6 +1,7 @@
 //! The schema of §2, and reading and writing by it.
 
 use core::fmt;
+use core::ops::Range;
 
 use bytes::BufMut;
 
@@ -8,13 +9,46 @@ use super::{Cursor, DecodeError, Packet};
 
 const FLAGS_LEN: usize = 4;
 
-#[derive(Clone, Copy)]
-enum Type {
+/// How a field is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(unreachable_pub, reason = "a sealed trait names it")]
+pub enum Type {
     U8,
     U16,
     U32,
     I32,
     Block,
+}
+
+/// One row of the schema: a field of §2, or a reserved one to which a host has given a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Column {
+    pub(crate) number: u8,
+    pub(crate) wire_type: Type,
+    pub(crate) name: &'static str,
+}
+
+impl Column {
+    /// The numbers that §2 keeps for later versions.
+    pub(crate) const RESERVED: Range<u8> = SCHEMA.len() as u8..u32::BITS as u8;
+
+    /// The field of §2 with this number.
+    pub(crate) fn standard(number: u8) -> Option<Self> {
+        SCHEMA.get(usize::from(number)).map(|&(field, ..)| field.column())
+    }
+
+    fn flag(self) -> u32 {
+        1 << self.number
+    }
+
+    /// The size of a number, or of a block's length.
+    fn fixed_len(self) -> usize {
+        match self.wire_type {
+            Type::U8 => 1,
+            Type::U16 => 2,
+            Type::U32 | Type::I32 | Type::Block => 4,
+        }
+    }
 }
 
 macro_rules! schema {
@@ -61,9 +95,8 @@ impl Field {
         SCHEMA[self as usize].2
     }
 
-    #[inline(always)]
-    const fn wire_type(self) -> Type {
-        SCHEMA[self as usize].1
+    pub(crate) const fn column(self) -> Column {
+        Column { number: self as u8, wire_type: SCHEMA[self as usize].1, name: self.name() }
     }
 }
 
@@ -98,12 +131,15 @@ impl<'a> Fields<'a> {
     ///
     /// # Errors
     /// It is not of type 0xAC, or ends within its field flags.
-    #[inline]
     pub fn new(packet: &'a Packet) -> Result<Self, DecodeError> {
-        if packet.packet_type() != Packet::EXTENSION {
-            return Err(DecodeError::OtherType(packet.packet_type()));
+        match packet.packet_type() {
+            Packet::EXTENSION => Self::of_body(packet.body()),
+            other => Err(DecodeError::OtherType(other)),
         }
-        let mut cursor = Cursor(packet.body());
+    }
+
+    pub(crate) fn of_body(body: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut cursor = Cursor(body);
         let unread = cursor.u32().ok_or(DecodeError::FlagsCutShort)?;
         Ok(Self { unread, cursor })
     }
@@ -121,19 +157,16 @@ impl<'a> Fields<'a> {
     }
 
     /// Checks that the fields that the operation has no use for are whole.
-    #[inline(always)]
     pub(super) fn finish(&mut self) -> Result<(), DecodeError> {
         self.skip_below(SCHEMA.len() as u32)
     }
 
-    #[inline(always)]
     fn read_up_to(&mut self, wanted: Field) -> Result<Option<Value<'a>>, DecodeError> {
         self.skip_below(wanted as u32)?;
-        let present = self.unread & flag(wanted) != 0;
+        let present = self.unread & wanted.column().flag() != 0;
         present.then(|| self.read(wanted)).transpose()
     }
 
-    #[inline(always)]
     fn skip_below(&mut self, number: u32) -> Result<(), DecodeError> {
         while self.unread.trailing_zeros() < number {
             self.next().transpose()?;
@@ -141,17 +174,25 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    #[inline(always)]
     fn read(&mut self, field: Field) -> Result<Value<'a>, DecodeError> {
-        self.unread &= !flag(field);
-        let value = match field.wire_type() {
+        self.read_column(field.column()).ok_or(DecodeError::FieldCutShort(field))
+    }
+
+    /// The number of the next field that the packet has.
+    pub(crate) fn next_number(&self) -> Option<u8> {
+        (self.unread != 0).then(|| self.unread.trailing_zeros() as u8)
+    }
+
+    /// Reads the next field, which must be `column`. Gives `None` if it is cut short.
+    pub(crate) fn read_column(&mut self, column: Column) -> Option<Value<'a>> {
+        self.unread &= !column.flag();
+        match column.wire_type {
             Type::U8 => self.cursor.u8().map(Member::value),
             Type::U16 => self.cursor.u16().map(Member::value),
             Type::U32 => self.cursor.u32().map(Member::value),
             Type::I32 => self.cursor.u32().map(|bits| (bits as i32).value()),
             Type::Block => self.cursor.block().map(Value::Block),
-        };
-        value.ok_or(DecodeError::FieldCutShort(field))
+        }
     }
 }
 
@@ -160,7 +201,10 @@ impl<'a> Iterator for Fields<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let &(field, ..) = SCHEMA.get(self.unread.trailing_zeros() as usize)?;
-        let value = self.read(field).inspect_err(|_| self.unread = 0);
+        let value = self.read(field);
+        if value.is_err() {
+            self.unread = 0;
+        }
         Some(value.map(|value| (field, value)))
     }
 }
@@ -171,25 +215,31 @@ impl fmt::Debug for Fields<'_> {
     }
 }
 
+impl Packet {
+    /// The request id of a 0xAC packet, even one that is malformed further on, or else 0.
+    pub(crate) fn request_id(&self) -> u32 {
+        Fields::new(self)
+            .and_then(|mut fields| u32::read(&mut fields, Field::RequestId))
+            .unwrap_or(0)
+    }
+}
+
 /// The Rust type of one of a message's fields.
 pub(super) trait Member<'a>: Sized + Default {
     fn value(self) -> Value<'a>;
     fn from_value(value: Value<'a>) -> Option<Self>;
 
     /// Reads on to `field`. An absent field has its default value (§2).
-    #[inline(always)]
     fn read(fields: &mut Fields<'a>, field: Field) -> Result<Self, DecodeError> {
         Ok(fields.read_up_to(field)?.and_then(Self::from_value).unwrap_or_default())
     }
 }
 
 impl<'a> Member<'a> for &'a [u8] {
-    #[inline(always)]
     fn value(self) -> Value<'a> {
         Value::Block(self)
     }
 
-    #[inline(always)]
     fn from_value(value: Value<'a>) -> Option<Self> {
         let Value::Block(bytes) = value else { return None };
         Some(bytes)
@@ -199,12 +249,10 @@ impl<'a> Member<'a> for &'a [u8] {
 macro_rules! numbers {
     ($($type:ty),*) => {$(
         impl<'a> Member<'a> for $type {
-            #[inline(always)]
             fn value(self) -> Value<'a> {
                 Value::Number(self.into())
             }
 
-            #[inline(always)]
             fn from_value(value: Value<'a>) -> Option<Self> {
                 let Value::Number(number) = value else { return None };
                 number.try_into().ok()
@@ -215,22 +263,25 @@ macro_rules! numbers {
 numbers!(u8, u16, u32, i32);
 
 /// A field as a message lists it for writing, with no value if it is left out.
-pub(super) type Entry<'a> = (Field, Option<Value<'a>>);
+pub(crate) type Entry<'a> = (Column, Option<Value<'a>>);
 
 /// How many bytes [`write_body`] needs.
-#[inline(always)]
 pub(super) fn body_len(entries: &[Entry<'_>]) -> usize {
-    let lens = written(entries).map(|(field, _, content)| fixed_len(field) + content.len());
+    let lens = written(entries).map(|(field, _, content)| field.fixed_len() + content.len());
     FLAGS_LEN + lens.sum::<usize>()
 }
 
+/// A 0xAC packet with these fields, which are listed in the order of their numbers.
+pub(crate) fn to_packet(entries: &[Entry<'_>]) -> Packet {
+    Packet::build(Packet::EXTENSION, body_len(entries), |body| write_body(entries, body))
+}
+
 /// Writes the flags and the fields, which are listed in the order of their numbers.
-#[inline(always)]
 pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
-    body.put_u32_le(written(entries).map(|(field, ..)| flag(field)).sum());
+    body.put_u32_le(written(entries).map(|(field, ..)| field.flag()).sum());
     for (field, fixed, content) in written(entries) {
         // One arm for each size, since a copy of varying length is a call.
-        match fixed_len(field) {
+        match field.fixed_len() {
             1 => body.put_u8(fixed as u8),
             2 => body.put_u16_le(fixed as u16),
             _ => body.put_u32_le(fixed as u32),
@@ -242,25 +293,9 @@ pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
 }
 
 /// Each present field with its fixed part, a number or a length, and the bytes that follow it.
-#[inline(always)]
-fn written<'a>(entries: &'a [Entry<'a>]) -> impl Iterator<Item = (Field, i64, &'a [u8])> {
+fn written<'a>(entries: &'a [Entry<'a>]) -> impl Iterator<Item = (Column, i64, &'a [u8])> {
     entries.iter().filter_map(|&(field, value)| match value? {
         Value::Number(number) => Some((field, number, &[][..])),
         Value::Block(bytes) => Some((field, bytes.len() as i64, bytes)),
     })
-}
-
-/// The size of a number, or of a block's length.
-#[inline(always)]
-fn fixed_len(field: Field) -> usize {
-    match field.wire_type() {
-        Type::U8 => 1,
-        Type::U16 => 2,
-        Type::U32 | Type::I32 | Type::Block => 4,
-    }
-}
-
-#[inline]
-fn flag(field: Field) -> u32 {
-    1 << field as u32
 }

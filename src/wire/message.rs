@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 use core::{fmt, iter};
 
-use super::fields::{body_len, write_body, Entry, Member};
+use super::fields::{body_len, to_packet, write_body, Entry, Member};
 use super::packet::{write_envelope, ENVELOPE_LEN};
 use super::{texts, DecodeError, Field, Fields, Packet, Value};
 
@@ -35,7 +35,9 @@ macro_rules! operations {
                 }
             }
 
-            #[inline]
+            /// The operations of §3.
+            pub(crate) const OPERATIONS: &'static [u8] = &[$($op),*];
+
             fn read(fields: &mut Fields<'a>) -> Result<Self, DecodeError> {
                 match u8::read(fields, Field::Op)? {
                     $($op => Ok(Self::$variant {
@@ -45,11 +47,10 @@ macro_rules! operations {
                 }
             }
 
-            #[inline(always)]
             fn with_entries<T>(&self, write: impl FnOnce(&[Entry<'a>]) -> T) -> T {
                 match *self {
                     $(Self::$variant { $($member,)* } => write(&[
-                        (Field::Op, Some(Value::Number($op))),
+                        (Field::Op.column(), Some(Value::Number($op))),
                         $(entry(Side::$side, Field::$field, $member.value()),)*
                     ]),)*
                 }
@@ -134,13 +135,12 @@ enum Side {
 }
 
 /// Leaves out an empty block (§2), and the request id of a client that gave none.
-#[inline(always)]
 fn entry(from: Side, field: Field, value: Value<'_>) -> Entry<'_> {
     match (from, field, value) {
         (_, _, Value::Block([])) | (Side::Client, Field::RequestId, Value::Number(0)) => {
-            (field, None)
+            (field.column(), None)
         }
-        _ => (field, Some(value)),
+        _ => (field.column(), Some(value)),
     }
 }
 
@@ -150,7 +150,10 @@ impl<'a> Message<'a> {
     /// # Errors
     /// The packet has another type, is cut short, or has an unknown operation.
     pub fn decode(packet: &'a Packet) -> Result<Self, DecodeError> {
-        let mut fields = Fields::new(packet)?;
+        Self::from_fields(Fields::new(packet)?)
+    }
+
+    pub(crate) fn from_fields(mut fields: Fields<'a>) -> Result<Self, DecodeError> {
         let message = Self::read(&mut fields)?;
         fields.finish()?;
         if let Self::TextReply { texts, .. } = message {
@@ -164,14 +167,11 @@ impl<'a> Message<'a> {
     /// # Panics
     /// The packet would have 4 GiB or more.
     pub fn to_packet(&self) -> Packet {
-        self.with_entries(|entries| {
-            Packet::build(Packet::EXTENSION, body_len(entries), |body| write_body(entries, body))
-        })
+        self.with_entries(to_packet)
     }
 
     /// The same bytes in one allocation that any number of queues can share. A `Packet` would
     /// allocate again when first cloned.
-    #[inline(always)]
     pub(crate) fn to_shared(self) -> Arc<[u8]> {
         self.with_entries(|entries| {
             let mut shared: Arc<[u8]> =
@@ -187,7 +187,9 @@ impl fmt::Debug for Message<'_> {
         let mut debug = f.debug_struct(self.name());
         self.with_entries(|entries| {
             for (field, value) in entries {
-                value.map(|value| debug.field(field.name(), &value));
+                if let Some(value) = value {
+                    debug.field(field.name, value);
+                }
             }
         });
         debug.finish()

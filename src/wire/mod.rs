@@ -14,7 +14,7 @@
 //! ```
 
 mod cursor;
-mod fields;
+pub(crate) mod fields;
 mod message;
 pub(crate) mod packet;
 pub mod texts;
@@ -37,6 +37,12 @@ pub enum DecodeError {
     /// The packet ends within a field, or `texts` within a text.
     #[error("field `{}` is cut short", .0.name())]
     FieldCutShort(Field),
+    /// The packet ends within the reserved field of this number.
+    #[error("field {0} is cut short")]
+    ReservedCutShort(u8),
+    /// The packet has a declared field behind the reserved one of this number, whose size is unknown.
+    #[error("field {0} has no declared type, so the fields behind it cannot be read")]
+    UndeclaredField(u8),
     /// The operation belongs to a later version.
     #[error("operation {0} is unknown")]
     UnknownOperation(u8),

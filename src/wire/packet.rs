@@ -20,13 +20,6 @@ pub(crate) const MIN_LEN: usize = ENVELOPE_LEN + 1;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Packet(Bytes);
 
-/// A part of a packet, for an owner of the packet to keep beside it.
-#[derive(Clone, Copy)]
-pub(crate) struct Span {
-    start: u32,
-    len: u32,
-}
-
 /// Why some bytes are no [`Packet`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -74,25 +67,21 @@ impl Packet {
     }
 
     /// Which part of the game the packet is for.
-    #[inline]
     pub fn packet_type(&self) -> u8 {
         self.0[TYPE_OFFSET]
     }
 
     /// What lies between the header and the closing byte: the field flags, then the fields.
-    #[inline]
     pub fn body(&self) -> &[u8] {
-        &self.0[HEADER_LEN..self.0.len() - 1]
+        body(&self.0)
     }
 
     /// The whole packet.
-    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// The packet that `bytes` start with.
-    #[inline(always)]
     pub(crate) fn leading(mut bytes: Bytes) -> Result<Self, InvalidPacket> {
         let mut header = Cursor(&bytes);
         if header.u8() != Some(OPENING) {
@@ -117,18 +106,11 @@ impl Packet {
     pub(crate) fn detached(&self) -> Self {
         Self(Bytes::copy_from_slice(&self.0))
     }
+}
 
-    /// Where `part`, which is empty or was borrowed from this packet, lies in it.
-    #[inline]
-    pub(crate) fn span_of(&self, part: &[u8]) -> Span {
-        let start = part.first().map_or(0, |_| part.as_ptr().addr() - self.0.as_ptr().addr());
-        Span { start: start as u32, len: part.len() as u32 }
-    }
-
-    #[inline]
-    pub(crate) fn part(&self, span: Span) -> &[u8] {
-        &self.0[span.start as usize..][..span.len as usize]
-    }
+/// The body of a whole packet.
+pub(crate) fn body(packet: &[u8]) -> &[u8] {
+    &packet[HEADER_LEN..packet.len() - 1]
 }
 
 /// What has arrived of the body, if `bytes` start a packet of this type.

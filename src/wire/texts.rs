@@ -39,7 +39,8 @@ pub fn decode(block: &[u8]) -> impl Iterator<Item = Result<(u32, &[u8]), DecodeE
     let mut unread = Some(Cursor(block));
     iter::from_fn(move || {
         let mut cursor = unread.take().filter(|cursor| !cursor.0.is_empty())?;
-        let text = read_text(&mut cursor).inspect(|_| unread = Some(cursor));
+        let text = read_text(&mut cursor);
+        unread = text.and(Some(cursor));
         Some(text.ok_or(DecodeError::FieldCutShort(Field::Texts)))
     })
 }

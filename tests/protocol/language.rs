@@ -212,7 +212,7 @@ fn the_wish_carries_over_to_later_connections_with_a_change_made_on_the_way() {
     sim.client(login).set_language(Some(p("de-AT")));
     sim.wait(20_000);
     assert!(
-        matches!(&sim.events(login)[..], [Event::LanguageChanged { language, languages }] if *language == p("de") && languages.len() == 5)
+        matches!(&sim.events(login)[..], [Event::LanguageChanged { language, languages, .. }] if *language == p("de") && languages.len() == 5)
     );
     assert_eq!(sim.client(login).agreement().unwrap().language, Some(p("de")));
 

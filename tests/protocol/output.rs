@@ -46,8 +46,7 @@ fn open(first: Option<Message<'_>>) -> (Connection, Link) {
     (config.link.reply_budget, config.link.delivery_budget, config.link.max_paused_input) =
         (REPLY_BUDGET, 0, 84);
     let mut client = Link::client(&config.link, key(1), Time::ZERO);
-    let connection = Connection::new(Arc::new(config), Role::World, key(2), Time::ZERO);
-    let mut connection = *connection.split().unwrap_err();
+    let mut connection = Connection::new(Arc::new(config), Role::World, key(2), Time::ZERO);
     for first in [None, None, first] {
         connection
             .handle_input(Time::ZERO, &wire(&mut client, first.map(|first| first.to_packet())));

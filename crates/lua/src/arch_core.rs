@@ -55,9 +55,9 @@ pub(crate) fn define(
 
     let shared = session.clone();
     arch_core.define("RequestTexts", move |_, (kind, ids): (Text, Value)| {
-        let request = kind.as_str().and_then(|kind| kind.parse().ok()).zip(text_ids(&ids));
+        let request = kind.as_str().zip(text_ids(&ids));
         let id = request.and_then(|(kind, ids)| {
-            shared.with_session(|session| session.request_texts(kind, &ids).ok())
+            shared.with_session(|session| session.request_texts(session.text_kind(kind)?, &ids).ok())
         });
         Ok(id.inspect(|_| wake()).map(RequestId::get))
     })?;

@@ -325,7 +325,7 @@ fn message_of(event: Event) -> Ext {
             .with_number(SENDER_CID, message.sender_cid as u32)
             .with_block(SENDER_NAME, name(message.sender))
             .with_block(PAYLOAD, message.payload),
-        Event::LanguageChanged { language, languages } => Ext::new(op::LANGUAGE_ACK)
+        Event::LanguageChanged { language, languages, .. } => Ext::new(op::LANGUAGE_ACK)
             .with_number(REQUEST_ID, 0_u32)
             .with_block(LANGUAGE, language.as_str())
             .with_block(LANGUAGES, list(&languages)),

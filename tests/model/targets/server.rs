@@ -35,7 +35,8 @@ impl Machine {
     fn split(self) -> Self {
         match self {
             Self::Whole(whole) => {
-                whole.split().map_or_else(Self::Whole, |h| Self::Halves(h.into()))
+                let Ok(halves) = whole.split();
+                Self::Halves(halves.into())
             }
             halves => halves,
         }

@@ -27,7 +27,7 @@ pub(super) enum Cache {
 pub(super) fn prefetch(address: usize, cache: Cache) {
     #[cfg(sse2)]
     // SAFETY: a prefetch is a hint that neither faults nor reads on the program's behalf, so any
-    // address will do, even that of a key since freed. Every x86-64 processor has it.
+    // address will do. Every x86-64 processor has it.
     unsafe {
         use core::arch::x86_64 as x86;
         let line = core::ptr::without_provenance(address);
@@ -67,12 +67,12 @@ pub(super) mod vbmi {
     use core::arch::x86_64::{__m512i, _mm512_mask_storeu_epi64, _mm512_maskz_loadu_epi64};
     use core::mem::{transmute, MaybeUninit};
 
-    use crate::link::cipher::kernel::{avx512, Block, SBoxes, Subkeys, Upcoming};
+    use crate::{avx512, Block, Blowfish, SBoxes, Subkeys};
 
     cpufeatures::new!(cpu, "avx512f", "avx512bw", "avx512vbmi");
 
     /// Proof that the processor and the operating system support AVX-512 VBMI.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Debug)]
     pub(crate) struct Vbmi(());
 
     impl Vbmi {
@@ -80,16 +80,15 @@ pub(super) mod vbmi {
             cpu::get().then_some(Self(()))
         }
 
-        #[inline]
         pub(crate) fn run(
             self,
             sboxes: &SBoxes,
             subkeys: &Subkeys,
             blocks: &mut [Block],
-            upcoming: Upcoming,
+            next: Option<&Blowfish>,
         ) {
             // SAFETY: only `detect` makes a `Vbmi`, after it found the features that `run` enables.
-            unsafe { avx512::run(sboxes, subkeys, blocks, upcoming) }
+            unsafe { avx512::run(sboxes, subkeys, blocks, next) }
         }
     }
 
@@ -120,7 +119,6 @@ pub(super) mod vbmi {
     }
 
     /// Returns `vector`, but hides from the optimiser where it came from. Such calls keep their order.
-    #[inline]
     #[target_feature(enable = "avx512f")]
     pub(crate) fn opaque(mut vector: __m512i) -> __m512i {
         // SAFETY: the assembly is a comment, so it does nothing at all.
@@ -131,7 +129,6 @@ pub(super) mod vbmi {
     }
 
     /// Reads the first eight blocks, with zeros for any that are missing.
-    #[inline]
     #[target_feature(enable = "avx512f")]
     pub(crate) fn load(blocks: &[Block]) -> __m512i {
         // SAFETY: only blocks within the slice are in the mask, and the others are not touched.
@@ -139,7 +136,6 @@ pub(super) mod vbmi {
     }
 
     /// Writes the first eight blocks, or as many as there are.
-    #[inline]
     #[target_feature(enable = "avx512f")]
     pub(crate) fn store(blocks: &mut [Block], vector: __m512i) {
         let mask = present(blocks);

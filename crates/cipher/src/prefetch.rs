@@ -3,25 +3,26 @@
 //! A processor awaits only a few dozen cache lines at once. Asked for a whole key, it would stall
 //! as if nothing had been prefetched.
 
+use core::ptr;
+
 use super::machine::{self, Cache};
-use super::{Schedule, Upcoming};
+use super::Blowfish;
 
 const CACHE_LINE: usize = 64;
 const PAIR: usize = 2 * CACHE_LINE;
-const PAIRS: usize = size_of::<Schedule>().div_ceil(PAIR);
+const PAIRS: usize = size_of::<Blowfish>().div_ceil(PAIR);
 
 /// Asks for both ends of a key. It lies on two pages, and finding a page takes longer than fetching
 /// a line, so this is worth doing well ahead.
-#[inline]
-pub(super) fn ends(Upcoming(address): Upcoming) {
+pub(super) fn ends(key: &Blowfish) {
+    let address = ptr::from_ref(key).addr();
     machine::prefetch(address, Cache::First);
-    machine::prefetch(address + size_of::<Schedule>() - 1, Cache::First);
+    machine::prefetch(address + size_of::<Blowfish>() - 1, Cache::First);
 }
 
 /// Asks for all of a key that is needed now, which beats missing its lines one lookup at a time.
-#[inline]
-pub(super) fn whole(key: Upcoming) {
-    Prefetch::new(key, 1).step(Cache::First);
+pub(super) fn whole(key: &Blowfish) {
+    Prefetch::new(Some(key), 1).step(Cache::First);
 }
 
 /// The addresses that are still to be fetched.
@@ -33,9 +34,8 @@ pub(super) struct Prefetch {
 
 impl Prefetch {
     /// Spreads the key over about `steps` calls of [`Self::step`], and never over more.
-    #[inline]
-    pub(super) fn new(Upcoming(address): Upcoming, steps: usize) -> Self {
-        let len = if address == 0 { 0 } else { PAIRS * PAIR };
+    pub(super) fn new(key: Option<&Blowfish>, steps: usize) -> Self {
+        let (address, len) = key.map_or((0, 0), |key| (ptr::from_ref(key).addr(), PAIRS * PAIR));
         Self { next: address, end: address + len, step_len: PAIRS.div_ceil(steps.max(1)) * PAIR }
     }
 

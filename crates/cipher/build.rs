@@ -1,4 +1,4 @@
-//! Prepares the `fast-cipher` kernel. The default build needs nothing from here.
+//! Works out the digits of pi, and which paths this target and this compiler can have.
 
 use std::error::Error;
 use std::path::Path;
@@ -14,9 +14,6 @@ const AVX512_SINCE: u32 = 89;
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(sse2, avx512)");
-    if env::var_os("CARGO_FEATURE_FAST_CIPHER").is_none() {
-        return Ok(());
-    }
 
     let table = format!("{:?}", &pi()[1..=PI_WORDS]);
     fs::write(Path::new(&env::var("OUT_DIR")?).join("pi.rs"), table)?;

@@ -4,7 +4,7 @@ use core::array;
 
 use super::machine::{opaque, Cache};
 use super::prefetch::Prefetch;
-use super::{Block, SBoxes, Subkeys, Upcoming, ROUNDS};
+use super::{Block, Blowfish, SBoxes, Subkeys, ROUNDS};
 
 /// This many blocks at once keep the processor busy.
 const LANES: usize = 8;
@@ -30,7 +30,12 @@ const GROUPS: [Group; MAX_LANES] = [
     group::<11>,
 ];
 
-pub(super) fn run(sboxes: &SBoxes, subkeys: &Subkeys, mut blocks: &mut [Block], next: Upcoming) {
+pub(super) fn run(
+    sboxes: &SBoxes,
+    subkeys: &Subkeys,
+    mut blocks: &mut [Block],
+    next: Option<&Blowfish>,
+) {
     let groups = 1 + blocks.len().saturating_sub(MAX_LANES).div_ceil(LANES);
     let mut prefetch = Prefetch::new(next, groups * ROUNDS / 2);
     while blocks.len() > MAX_LANES {
@@ -70,7 +75,6 @@ fn group<const N: usize>(
 }
 
 /// Encrypts the halves of one block, for the key schedule, where each waits for the one before.
-#[inline]
 pub(super) fn one_block(sboxes: &SBoxes, subkeys: &Subkeys, halves: [u32; 2]) -> [u32; 2] {
     let [mut left, mut right] = [halves[0] ^ subkeys[0], halves[1]];
     for subkey in &subkeys[1..=ROUNDS] {
@@ -96,6 +100,6 @@ fn split([a, b, c, d, e, f, g, h]: Block) -> [u32; 2] {
 }
 
 #[inline(always)]
-pub(super) fn join([left, right]: [u32; 2]) -> Block {
+fn join([left, right]: [u32; 2]) -> Block {
     (u64::from(left) | u64::from(right) << 32).to_le_bytes()
 }

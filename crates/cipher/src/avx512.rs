@@ -17,7 +17,7 @@ use core::mem::MaybeUninit;
 use super::machine::vbmi::{fill, from_bytes, from_words, load, opaque, store};
 use super::machine::Cache;
 use super::prefetch::Prefetch;
-use super::{Block, SBoxes, Subkeys, Upcoming, ROUNDS};
+use super::{Block, Blowfish, SBoxes, Subkeys, ROUNDS};
 
 /// Blocks in a batch. A batch takes the same time however few of them are used.
 const BATCH: usize = 64;
@@ -41,7 +41,6 @@ type Words = [Vector; 4];
 type Tables = [Words; 16];
 
 /// How many of `len` blocks this path should take.
-#[inline]
 pub(super) fn share_of(len: usize) -> usize {
     match len % BATCH {
         _ if len < WORTH_STARTING => 0,
@@ -51,13 +50,18 @@ pub(super) fn share_of(len: usize) -> usize {
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
-pub(super) fn run(sboxes: &SBoxes, subkeys: &Subkeys, blocks: &mut [Block], upcoming: Upcoming) {
+pub(super) fn run(
+    sboxes: &SBoxes,
+    subkeys: &Subkeys,
+    blocks: &mut [Block],
+    next: Option<&Blowfish>,
+) {
     // Made for each call: kept with the key, the planes would double its size.
     let quarters = sboxes.as_flattened().as_chunks().0;
     let mut room = MaybeUninit::uninit();
     let tables = fill(&mut room, |i| to_planes(from_words(quarters[i])));
 
-    let mut prefetch = Prefetch::new(upcoming, blocks.len().div_ceil(2 * BATCH) * ROUNDS);
+    let mut prefetch = Prefetch::new(next, blocks.len().div_ceil(2 * BATCH) * ROUNDS);
     for blocks in blocks.chunks_mut(2 * BATCH) {
         if blocks.len() > BATCH {
             batches::<2>(tables, subkeys, blocks, &mut prefetch);
@@ -119,7 +123,6 @@ fn batches<const N: usize>(
 }
 
 /// Blowfish's F, on one half of each batch.
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn feistel<const N: usize>(tables: &Tables, halves: &[Words; N], minus_one: Vector) -> [Words; N] {
     let mut carries = [0; N];
@@ -134,7 +137,6 @@ fn feistel<const N: usize>(tables: &Tables, halves: &[Words; N], minus_one: Vect
 }
 
 /// Combines `so_far` with what one S-box holds. `combine` also learns the batch and the plane.
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn fold<const N: usize>(
     so_far: &mut [Words; N],
@@ -156,7 +158,6 @@ fn fold<const N: usize>(
 }
 
 /// Looks up one plane of an S-box.
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn look_up(quarters: &[Words], plane: usize, indices: Vector) -> Vector {
     let quarter = |i: usize| quarters[i][plane];
@@ -167,7 +168,6 @@ fn look_up(quarters: &[Words], plane: usize, indices: Vector) -> Vector {
 }
 
 /// Adds one plane of two words. `carry` comes from the plane below and goes to the one above.
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn add(a: Vector, b: Vector, carry: &mut Mask, plane: usize, minus_one: Vector) -> Vector {
     let sum = _mm512_add_epi8(a, b);
@@ -196,7 +196,6 @@ macro_rules! indices {
 }
 
 /// Turns 64 values of `N` bytes into `N` planes, by parting even bytes from odd ones repeatedly.
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn to_planes<const N: usize>(mut vectors: [Vector; N]) -> [Vector; N] {
     let (even, odd) = (indices!(|i| 2 * i), indices!(|i| 2 * i + 1));
@@ -212,7 +211,6 @@ fn to_planes<const N: usize>(mut vectors: [Vector; N]) -> [Vector; N] {
 }
 
 /// The reverse of [`to_planes`].
-#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn from_planes<const N: usize>(mut vectors: [Vector; N]) -> [Vector; N] {
     let lower = indices!(|i| i % 2 * 64 + i / 2);

@@ -1,0 +1,151 @@
+//! Which of a hub's connections need attention, so that nothing has to scan them all.
+
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::sync::Arc;
+use alloc::task::Wake;
+use alloc::vec::Vec;
+use core::task::Waker;
+use core::{fmt, mem};
+
+use spin::Mutex;
+
+use super::slots::Key;
+use super::PlayerId;
+use crate::server::{Connection, RelayRequest};
+use crate::Time;
+
+/// A connection of a [`Hub`](super::Hub). It is never reused, so a late call cannot reach another
+/// client.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub(super) Key);
+
+/// Its number, counted from 1 in the order of acceptance.
+impl fmt::Display for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.serial.fmt(f)
+    }
+}
+
+impl fmt::Debug for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ConnectionId({self})")
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub(super) connection: Connection,
+    /// Where to look for its character. The roster says whether it still has it.
+    pub(super) player: Option<PlayerId>,
+    /// A message that waits for its recipients. Nothing behind it is parsed meanwhile.
+    pub(super) held: Option<RelayRequest>,
+    pub(super) listed: Listed,
+}
+
+/// Where in the agenda an entry stands.
+#[derive(Debug, Default)]
+pub(super) struct Listed {
+    deadline: Option<Time>,
+    pub(super) for_events: bool,
+    pub(super) for_writing: bool,
+    as_unserved: bool,
+    /// Its next event comes only once some output is written.
+    pub(super) behind_output: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Agenda {
+    pub(super) events: VecDeque<ConnectionId>,
+    pub(super) writing: VecDeque<ConnectionId>,
+    pub(super) deadlines: BTreeSet<(Time, ConnectionId)>,
+    /// Those that need their turn to write, each with the senders that wait for it.
+    pub(super) unserved: BTreeMap<ConnectionId, Vec<ConnectionId>>,
+    /// The senders that wait for the reserve to recover.
+    pub(super) short_of_reserve: Vec<ConnectionId>,
+    /// Senders whose wait is over.
+    pub(super) released: VecDeque<ConnectionId>,
+    /// Those for which a reply or a push was queued, which can happen away from the hub.
+    pub(super) rung: Arc<Mutex<BTreeSet<ConnectionId>>>,
+}
+
+struct Bell(ConnectionId, Arc<Mutex<BTreeSet<ConnectionId>>>);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.1.lock().insert(self.0);
+    }
+}
+
+impl Agenda {
+    pub(super) fn bell(&self, id: ConnectionId) -> Waker {
+        Arc::new(Bell(id, Arc::clone(&self.rung))).into()
+    }
+
+    pub(super) fn for_events(&mut self, id: ConnectionId, entry: &mut Entry) {
+        if !mem::replace(&mut entry.listed.for_events, true) {
+            self.events.push_back(id);
+        }
+    }
+
+    pub(super) fn for_writing(&mut self, id: ConnectionId, entry: &mut Entry) {
+        if !mem::replace(&mut entry.listed.for_writing, true) {
+            self.writing.push_back(id);
+        }
+    }
+
+    /// Follows whatever has happened to a connection.
+    pub(super) fn review(&mut self, id: ConnectionId, entry: &mut Entry) {
+        if entry.connection.has_output() {
+            self.for_writing(id, entry);
+        }
+        self.set_deadline(id, entry, entry.connection.poll_timeout());
+        self.set_unserved(id, entry, entry.connection.needs_turn());
+    }
+
+    /// Follows a change to its output alone, and leaves its reader out of the processor's cache.
+    pub(super) fn review_output(&mut self, id: ConnectionId, entry: &mut Entry) {
+        if entry.listed.deadline.is_some() || entry.connection.writer.poll_timeout().is_some() {
+            self.set_deadline(id, entry, entry.connection.poll_timeout());
+        }
+        self.set_unserved(id, entry, entry.connection.needs_turn());
+    }
+
+    /// `is_open` tells which connections remain, and `count` how many they are.
+    pub(super) fn forget(
+        &mut self,
+        id: ConnectionId,
+        entry: &mut Entry,
+        count: usize,
+        is_open: impl Fn(&ConnectionId) -> bool,
+    ) {
+        self.set_deadline(id, entry, None);
+        self.set_unserved(id, entry, false);
+        self.rung.lock().remove(&id);
+        let room = count.next_power_of_two() * 2;
+        for due in [&mut self.events, &mut self.writing, &mut self.released] {
+            // Polling drops closed connections from these, but a host need not poll both.
+            if due.len() > room {
+                due.retain(&is_open);
+            }
+            due.shrink_to(room * 2);
+        }
+    }
+
+    fn set_deadline(&mut self, id: ConnectionId, entry: &mut Entry, deadline: Option<Time>) {
+        let before = mem::replace(&mut entry.listed.deadline, deadline);
+        if before != deadline {
+            if let Some(before) = before {
+                self.deadlines.remove(&(before, id));
+            }
+            self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
+        }
+    }
+
+    fn set_unserved(&mut self, id: ConnectionId, entry: &mut Entry, is_unserved: bool) {
+        match (mem::replace(&mut entry.listed.as_unserved, is_unserved), is_unserved) {
+            (false, true) => _ = self.unserved.insert(id, Vec::new()),
+            (true, false) => self.released.extend(self.unserved.remove(&id).into_iter().flatten()),
+            _ => {}
+        }
+    }
+}

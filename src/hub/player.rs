@@ -1,0 +1,127 @@
+//! A character in a roster, and what is behind it.
+
+use alloc::collections::BTreeSet;
+
+use super::grid::Place;
+use super::slots::Key;
+use crate::server::{Account, Character, Grant, Position, Status, Stay};
+use crate::Name;
+
+/// One stay of a character in a [`Roster`](super::Roster). It is never reused, so a late call cannot reach another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PlayerId(pub(super) Key);
+
+/// What is behind a character. `C` is however the host names a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence<C> {
+    /// A client whose session is elsewhere, such as in another process. For one whose session is at
+    /// hand, [`Roster::enter_on`](super::Roster::enter_on) keeps the grant up to date by itself.
+    Connected(C, Grant),
+    /// The server plays it.
+    Bot,
+    /// Its connection has dropped.
+    Lingering,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Behind<C> {
+    /// A session, which alone knows whether that stay still lasts.
+    Session(C, Status, Stay),
+    /// What the host has said, and the account of the last session.
+    Told(Presence<C>, Option<Account>),
+}
+
+impl<C> Behind<C> {
+    pub(super) fn account(&self) -> Option<Account> {
+        match self {
+            Self::Session(_, status, _) => status.account(),
+            Self::Told(_, account) => *account,
+        }
+    }
+
+    /// Takes the session out of the world, if it still plays this character.
+    pub(super) fn release(&self) {
+        if let Self::Session(_, status, stay) = self {
+            status.end_stay(*stay);
+        }
+    }
+
+    /// The connection and its grant, if there is a client.
+    fn client(&self) -> Option<(&C, Grant)> {
+        match self {
+            Self::Session(connection, status, stay) => {
+                let is_there = status.stay() == Some(*stay) && !status.has_ended();
+                is_there.then(|| (connection, status.grant()))
+            }
+            Self::Told(Presence::Connected(connection, grant), _) => Some((connection, *grant)),
+            Self::Told(Presence::Bot | Presence::Lingering, _) => None,
+        }
+    }
+}
+
+/// A character in a [`Roster`](super::Roster). Its name, CID and position come through [`Character`].
+#[derive(Clone, Debug)]
+pub struct Player<C> {
+    pub(super) id: PlayerId,
+    pub(super) cid: i32,
+    pub(super) behind: Behind<C>,
+    pub(super) position: Position,
+    pub(super) chat_banned: bool,
+    pub(super) ignored: BTreeSet<Name>,
+    pub(super) name: Name,
+    pub(super) place: Place,
+    pub(super) party: Option<u64>,
+    pub(super) guild: Option<u64>,
+}
+
+impl<C: Clone> Player<C> {
+    /// Its id in the roster.
+    pub fn id(&self) -> PlayerId {
+        self.id
+    }
+
+    /// Its connection, if it has one.
+    pub fn connection(&self) -> Option<C> {
+        self.behind.client().map(|(connection, _)| connection.clone())
+    }
+
+    /// The names that it ignores. The roster sets no limit on them, so a host should.
+    pub fn ignore_list(&self) -> &BTreeSet<Name> {
+        &self.ignored
+    }
+}
+
+impl<C> Character for Player<C> {
+    fn cid(&self) -> i32 {
+        self.cid
+    }
+
+    fn name(&self) -> Name {
+        self.name
+    }
+
+    fn position(&self) -> Position {
+        self.position
+    }
+
+    fn grant(&self) -> Grant {
+        self.behind.client().map_or(Grant::NONE, |(_, grant)| grant)
+    }
+
+    fn status(&self) -> Option<&Status> {
+        let Behind::Session(_, status, _) = &self.behind else { return None };
+        Some(status)
+    }
+
+    fn is_chat_banned(&self) -> bool {
+        self.chat_banned
+    }
+
+    fn is_lingering(&self) -> bool {
+        self.behind.client().is_none() && !matches!(self.behind, Behind::Told(Presence::Bot, _))
+    }
+
+    fn ignores(&self, sender: &Self) -> bool {
+        self.ignored.contains(&sender.name)
+    }
+}

@@ -1,0 +1,116 @@
+//! How a hub relays, and when a sender has to wait.
+
+use core::mem;
+
+use super::{ConnectionId, Hub, HubError, Player, PlayerId, RosterError};
+use crate::server::{ChannelMessage, Character, Delivery, RelayRequest, Writer};
+
+/// What a message waits for.
+enum Obstacle {
+    /// This recipient's turn to write.
+    Turn(ConnectionId),
+    Reserve,
+}
+
+impl Hub {
+    /// As [`Connection::deliver`](crate::server::Connection::deliver), for the server's own
+    /// messages and those of other world processes.
+    pub fn deliver(&mut self, id: ConnectionId, delivery: &Delivery) -> Result<(), HubError> {
+        let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
+        if let Err(error) = entry.connection.deliver(delivery) {
+            self.agenda.for_events(id, entry);
+            return Err(error.into());
+        }
+        self.agenda.for_writing(id, entry);
+        self.agenda.review_output(id, entry);
+        Ok(())
+    }
+
+    /// As [`ChannelMessage::route`], and it delivers too. `id` is the connection that the message
+    /// came on.
+    ///
+    /// # Errors
+    /// The sender is not that connection's character any more. The message is refused.
+    pub fn route(
+        &mut self,
+        id: ConnectionId,
+        message: ChannelMessage,
+        members: impl IntoIterator<Item = PlayerId>,
+    ) -> Result<(), HubError> {
+        let mut recipients = mem::take(&mut self.recipients);
+        let sender = self.player(id).filter(|sender| sender.status() == Some(message.status()));
+        let sender = sender.ok_or(RosterError::UnknownPlayer)?;
+        let members = members.into_iter().filter_map(|member| self.roster.get(member));
+        let delivery = message.route(sender, members, |to| recipients.extend(to.connection()));
+        self.recipients = recipients;
+        self.deliver_to_recipients(&delivery);
+        Ok(())
+    }
+
+    pub(super) fn relay(&mut self, id: ConnectionId, request: RelayRequest) {
+        let obstacle = self.obstacle(id, &request);
+        let Some(entry) = self.entries.get_mut(id.0) else { return };
+        if let Some(obstacle) = obstacle {
+            entry.held = Some(request);
+            return match obstacle {
+                Obstacle::Turn(other) => self.agenda.unserved.entry(other).or_default().push(id),
+                Obstacle::Reserve => self.agenda.short_of_reserve.push(id),
+            };
+        }
+        let session = entry.connection.session_mut();
+        let Some(sender) = entry.player.and_then(|player| self.roster.get(player)) else {
+            return session.disown(request);
+        };
+        let note = |recipient: &Player<_>| self.recipients.extend(recipient.connection());
+        if let Some(delivery) = session.relay(request, &self.roster, sender, note) {
+            self.deliver_to_recipients(&delivery);
+        }
+    }
+
+    /// Tries the held messages again whose obstacle has gone, one for each sender.
+    pub(super) fn relay_released(&mut self) {
+        if !self.agenda.short_of_reserve.is_empty() && self.reserve.has_recovered() {
+            self.agenda.released.extend(mem::take(&mut self.agenda.short_of_reserve));
+        }
+        while let Some(id) = self.agenda.released.pop_front() {
+            let Some(entry) = self.entries.get_mut(id.0) else { continue };
+            let Some(request) = entry.held.take() else { continue };
+            self.agenda.for_events(id, entry);
+            self.relay(id, request);
+        }
+    }
+
+    fn obstacle(&self, id: ConnectionId, request: &RelayRequest) -> Option<Obstacle> {
+        let is_spent = self.reserve.is_spent();
+        if self.agenda.unserved.is_empty() && !is_spent {
+            return None;
+        }
+        if request.channel().is_some_and(|channel| self.config.serves_itself(channel)) {
+            // The host may route it to anybody.
+            let unserved = self.agenda.unserved.keys().next_back();
+            return Some(unserved.map_or(Obstacle::Reserve, |&other| Obstacle::Turn(other)));
+        }
+        let sender = self.player(id)?;
+        let audience = |is_in_the_way: fn(&Writer) -> bool| {
+            let all = request.audience(&self.roster, sender).filter_map(Player::connection);
+            all.filter(move |to| {
+                self.entries.get(to.0).is_some_and(|to| is_in_the_way(&to.connection.writer))
+            })
+        };
+        if is_spent && audience(Writer::is_lagging).next().is_some() {
+            return Some(Obstacle::Reserve);
+        }
+        // In a crowd the sender is as full as the rest, which spares the search. Otherwise the last
+        // recipient is likely to get the last turn, so the message is not woken in vain.
+        let mut unserved = audience(Writer::needs_turn);
+        let first = unserved.next()?;
+        Some(Obstacle::Turn(if first == id { id } else { unserved.last().unwrap_or(first) }))
+    }
+
+    fn deliver_to_recipients(&mut self, delivery: &Delivery) {
+        let mut recipients = mem::take(&mut self.recipients);
+        // A drop is reported as an event of the connection that suffers it.
+        recipients.drain(..).for_each(|recipient| _ = self.deliver(recipient, delivery));
+        self.recipients = recipients;
+    }
+}

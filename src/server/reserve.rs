@@ -1,0 +1,37 @@
+use alloc::sync::Arc;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+/// Memory that a server's connections share, so that a burst costs no client a message just
+/// because its socket is full for a moment. A [`Hub`](super::Hub) has one of its own.
+///
+/// A [`Writer`](super::Writer) that [draws on it](super::Writer::draw_on) goes past its budget for
+/// deliveries while its socket is full. If it has not caught up within `lag_timeout`, it counts as
+/// stalled, and falls back to its budget. While the reserve [is spent](Self::is_spent), a message
+/// for a writer that [is lagging](super::Writer::is_lagging) should wait.
+#[derive(Clone, Debug)]
+pub struct Reserve {
+    drawn: Arc<AtomicUsize>,
+    pub(super) size: usize,
+}
+
+impl Reserve {
+    /// A reserve of `size` bytes. Clones share it.
+    pub fn new(size: usize) -> Self {
+        Self { drawn: Arc::default(), size }
+    }
+
+    /// Whether all of it is in use.
+    pub fn is_spent(&self) -> bool {
+        self.drawn.load(Relaxed) >= self.size
+    }
+
+    /// Whether at most half of it is in use, so that waking the messages that wait is worthwhile.
+    pub fn has_recovered(&self) -> bool {
+        self.drawn.load(Relaxed) <= self.size / 2
+    }
+
+    pub(super) fn redraw(&self, before: usize, after: usize) {
+        self.drawn.fetch_add(after.wrapping_sub(before), Relaxed);
+    }
+}

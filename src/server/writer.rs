@@ -1,0 +1,331 @@
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::mem;
+use core::sync::atomic::Ordering::Relaxed;
+use core::task::{Context, Poll, Waker};
+use core::time::Duration;
+
+use super::mailbox::{Mail, Mailbox};
+use super::{Delivery, Reply, Reserve, Status};
+use crate::link::{self, Outgoing, Sender};
+use crate::values::Timer;
+use crate::wire::Packet;
+use crate::{Time, WriteBuffer};
+
+/// So many packets may wait for a turn. In a crowd every queue grows to this, so it bounds memory.
+const MAX_LEAD: usize = 64;
+
+/// What a lagging writer draws for its [`WriteBuffer`], which holds about one batch.
+const BUFFER_LEN: usize = 16 << 10;
+
+/// Why a [`Delivery`] was not queued. The connection is unharmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeliveryError {
+    /// The connection was not granted `addon-msg`, or has ended.
+    #[error("the connection does not take AddOn messages")]
+    NotGranted,
+    /// The message was routed to a character that has left this connection since.
+    #[error("the character that the message was for has left the world")]
+    Left,
+    /// The client reads too slowly, so the budget for deliveries is exceeded.
+    #[error("the client reads too slowly; {total} AddOn messages for it were dropped so far")]
+    Dropped {
+        /// How many were dropped on this connection, this one included.
+        total: u64,
+    },
+}
+
+/// The sending half of a [`Connection`](super::Connection). Its session's replies reach it by
+/// themselves, and keep their place among the host's packets.
+///
+/// Put it behind a lock of its own, which whoever has a packet for this client takes. Queueing
+/// copies and encrypts nothing. The writing task waits with [`poll_ready`](Self::poll_ready) and
+/// calls [`poll_transmit`](Self::poll_transmit), which encrypts about 16 KiB at a time. It releases
+/// the lock before it writes.
+///
+/// It goes on working after its reader has ended, so that the last output can be written.
+#[derive(Debug)]
+pub struct Writer {
+    sender: Sender,
+    status: Status,
+    state: State,
+    /// What the last `poll_transmit` left with the host.
+    unwritten: usize,
+    /// `poll_ready` has found nothing, so the next packet must wake its caller.
+    is_asleep: bool,
+    /// The last batch did not catch up within `lag_timeout`.
+    is_stalled: bool,
+    /// How much of `reserve` is in use here.
+    drawn: usize,
+    reserve: Option<Reserve>,
+    /// Exists while the socket is waited for.
+    timer: Option<Box<Timer>>,
+    lag_timeout: Duration,
+    close_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Open,
+    /// It takes nothing new, and gives what it has.
+    Finishing,
+    /// The socket is broken.
+    Failed,
+    /// The socket took too long over the last output.
+    Abandoned,
+}
+
+impl Writer {
+    pub(super) fn new(sender: Sender, status: Status, config: &link::Config) -> Self {
+        Self {
+            sender,
+            status,
+            state: State::Open,
+            unwritten: 0,
+            is_asleep: false,
+            is_stalled: false,
+            drawn: 0,
+            reserve: None,
+            timer: None,
+            lag_timeout: config.lag_timeout,
+            close_timeout: config.close_timeout,
+        }
+    }
+
+    /// Lets this writer go past its budget for deliveries while its socket is full. It then has
+    /// deadlines: see [`poll_timeout`](Self::poll_timeout).
+    pub fn draw_on(&mut self, reserve: &Reserve) {
+        self.set_drawn(0);
+        self.reserve = Some(reserve.clone());
+        self.settle();
+    }
+
+    /// Has `tracer` see each plain packet as it is encrypted. It must not use this connection.
+    pub fn trace(&mut self, tracer: impl FnMut(&[u8]) + Send + Sync + 'static) {
+        self.sender.tracer = Some(Box::new(tracer));
+    }
+
+    /// Takes in the reply of which [`Reader::poll_output`](super::Reader::poll_output) has told.
+    /// A writer takes only its own session's replies, so another's does no harm.
+    pub fn send_reply(&mut self, _told: Reply) {
+        self.collect();
+    }
+
+    /// Queues a packet of any type but 0x48 and 0xAC.
+    ///
+    /// # Errors
+    /// The connection is not open, the packet has one of those types or is too large, or too much
+    /// output is waiting. Nothing was queued.
+    pub fn send_game_packet(&mut self, packet: Packet) -> Result<(), link::SendError> {
+        if self.state != State::Open {
+            return Err(link::SendError::NotOpen);
+        }
+        self.collect();
+        self.sender.send_game_packet(packet)?;
+        self.wake();
+        Ok(())
+    }
+
+    /// Queues an AddOn message for this client.
+    ///
+    /// # Errors
+    /// It does not take AddOn messages, its character has left, or it reads too slowly. Drops also
+    /// come as [`Event::DeliveriesDropped`](super::Event::DeliveriesDropped).
+    pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
+        if self.state != State::Open || !self.status.grant().addon_messages() {
+            return Err(DeliveryError::NotGranted);
+        }
+        if !self.status.is_within(delivery.reach) {
+            return Err(DeliveryError::Left);
+        }
+        if self.sender.deliveries.is_exceeded() && !self.may_overdraw() {
+            return Err(DeliveryError::Dropped { total: self.count_dropped(1) });
+        }
+        self.collect();
+        self.sender.push(Outgoing::Delivery(Arc::clone(&delivery.packet)));
+        self.settle();
+        self.wake();
+        Ok(())
+    }
+
+    /// Whether much has been queued since the socket last took everything. Give this writer its
+    /// turn at [`poll_transmit`](Self::poll_transmit) before you deliver more, and then only a
+    /// client whose socket is full can lose a message.
+    pub fn needs_turn(&self) -> bool {
+        self.unwritten == 0
+            && (self.sender.queue_len() >= MAX_LEAD || self.sender.deliveries.is_exceeded())
+    }
+
+    /// Whether it is drawing on its [`Reserve`].
+    pub fn is_lagging(&self) -> bool {
+        self.drawn > 0
+    }
+
+    /// Whether [`poll_transmit`](Self::poll_transmit) has something new to give.
+    pub fn has_output(&self) -> bool {
+        self.sender.has_output() || self.mailbox().has_mail()
+    }
+
+    /// How many bytes wait here, or were given to the host and are not known to be written.
+    pub fn waiting_len(&self) -> usize {
+        self.sender.waiting_len() + self.unwritten
+    }
+
+    /// Ready once there is output, or this writer [has finished](Self::has_finished).
+    pub fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.set_waker(context.waker().clone());
+        self.is_asleep = !self.has_output() && self.state == State::Open;
+        if self.is_asleep {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
+    }
+
+    /// Has `waker` woken by each reply and push, for a host that keeps track of what it queues here
+    /// by itself and so has no use for [`poll_ready`](Self::poll_ready).
+    pub fn set_waker(&mut self, waker: Waker) {
+        self.mailbox().set_writer(waker);
+    }
+
+    /// Refills `out` if it is empty, and tells whether it has bytes to write.
+    pub fn poll_transmit(&mut self, out: &mut WriteBuffer) -> bool {
+        self.poll_transmit_before(out, None)
+    }
+
+    /// The same, for a host that drains many writers in a row. The `fast-cipher` kernel meanwhile
+    /// fetches the key of `next` into the processor's cache.
+    pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
+        if matches!(self.state, State::Failed | State::Abandoned) {
+            return false;
+        }
+        self.collect();
+        let replies = self.sender.replies.waiting;
+        if self.state == State::Finishing && self.sender.unwritten(out) != self.unwritten {
+            self.timer = None;
+        }
+        let has_bytes = self.sender.poll_transmit_before(out, next.map(|next| &next.sender));
+        if replies != self.sender.replies.waiting {
+            self.mailbox().note_drained(replies - self.sender.replies.waiting);
+        }
+        self.unwritten = out.len();
+        self.is_stalled &= self.sender.has_output();
+        self.settle();
+        has_bytes
+    }
+
+    /// Ends the output after what is queued. Write on until it [has finished](Self::has_finished).
+    pub fn finish(&mut self) {
+        if self.state == State::Open {
+            self.collect();
+            self.mailbox().close();
+            self.state = State::Finishing;
+            self.settle();
+        }
+    }
+
+    /// The socket takes no more, so all output is dropped from now on. The reader is not held up,
+    /// and still gives what has arrived.
+    pub fn handle_write_error(&mut self) {
+        self.give_up(State::Failed);
+    }
+
+    /// Whether the output has ended, and nothing more will be written.
+    pub fn has_finished(&self) -> bool {
+        self.state != State::Open && self.unwritten == 0 && !self.has_output()
+    }
+
+    /// Whether it ended because the socket took none of the last output for `close_timeout`.
+    pub fn was_abandoned(&self) -> bool {
+        self.state == State::Abandoned
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout). There is a deadline only while the
+    /// socket is full, and this writer is lagging or finishing.
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.timer.as_ref().map(|timer| timer.deadline())
+    }
+
+    /// Tells the time. Calling early or often does no harm.
+    pub fn handle_timeout(&mut self, now: Time) {
+        let Some(timer) = &mut self.timer else { return };
+        match self.state {
+            State::Finishing if timer.has_run_out(now, self.close_timeout) => {
+                self.give_up(State::Abandoned);
+            }
+            State::Open if timer.has_run_out(now, self.lag_timeout) => {
+                self.is_stalled = true;
+                let shed = self.sender.shed_deliveries();
+                self.count_dropped(shed as u64);
+                self.settle();
+            }
+            _ => {}
+        }
+    }
+
+    fn mailbox(&self) -> &Mailbox {
+        &self.status.0.mailbox
+    }
+
+    /// What the session has said goes out ahead of whatever the host sends next.
+    fn collect(&mut self) {
+        if self.mailbox().has_mail() {
+            for mail in self.mailbox().take_all() {
+                match mail {
+                    Mail::Setup(setup) => self.sender.set_up(setup),
+                    Mail::Reply(packet) => self.sender.push(Outgoing::Reply(packet)),
+                }
+            }
+        }
+    }
+
+    fn wake(&mut self) {
+        if mem::take(&mut self.is_asleep) {
+            self.mailbox().wake_writer();
+        }
+    }
+
+    fn may_overdraw(&self) -> bool {
+        let fits = |reserve: &Reserve| self.sender.deliveries.waiting < reserve.size;
+        !self.is_stalled && self.reserve.as_ref().is_some_and(fits)
+    }
+
+    fn count_dropped(&self, count: u64) -> u64 {
+        self.status.0.dropped.fetch_add(count, Relaxed) + count
+    }
+
+    /// Brings the draw on the reserve and the timer into line with the queue.
+    fn settle(&mut self) {
+        let (deliveries, is_writing) = (&self.sender.deliveries, self.unwritten > 0);
+        let is_behind = deliveries.is_exceeded() || is_writing && deliveries.waiting > 0;
+        let may_draw = self.state == State::Open && !self.is_stalled;
+        self.set_drawn(if is_behind && may_draw { deliveries.waiting + BUFFER_LEN } else { 0 });
+        if is_writing && (self.is_lagging() || self.state == State::Finishing) {
+            self.timer.get_or_insert_default();
+        } else {
+            self.timer = None;
+        }
+    }
+
+    fn set_drawn(&mut self, drawn: usize) {
+        if let Some(reserve) = self.reserve.as_ref().filter(|_| drawn != self.drawn) {
+            reserve.redraw(mem::replace(&mut self.drawn, drawn), drawn);
+        }
+    }
+
+    fn give_up(&mut self, state: State) {
+        self.mailbox().close();
+        self.mailbox().note_drained(self.sender.replies.waiting);
+        self.sender.discard();
+        (self.state, self.unwritten) = (state, 0);
+        self.settle();
+    }
+}
+
+/// With its writer gone a reader has no backlog to wait for, and reads on to its own end.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.give_up(State::Failed);
+    }
+}
