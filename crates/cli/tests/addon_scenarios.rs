@@ -47,7 +47,7 @@ fn printed(steps: &str, flags: &[&str]) -> Vec<String> {
 #[test]
 fn the_example_passes_with_groups_and_without() {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-    for flags in [&[][..]] {
+    for flags in [&[][..], &["--no-groups"]] {
         let arguments = ["addons/Share", "--scenario", "addons/Share/scenario.lua"];
         let run = BenchRun::within(root, &[&arguments, flags].concat());
         assert!(run.succeeded && run.out.last().unwrap() == "[Bob] has all 1000 rows from Alice");
@@ -91,6 +91,19 @@ fn who_hears_follows_places_groups_and_bans() {
         printed(steps, &[]),
         ["1 1 1", "0 0 NOT_IN_GROUP", "true false", "NOT_ALLOWED", "1"]
     );
+}
+
+#[test]
+fn the_trace_has_each_message_and_without_groups_two_channels_are_refused() {
+    let steps = "alice:lag(0.25) for _, to in ipairs({ 'SAY', 'PARTY', 'GUILD', 'WHISPER Bob' }) do
+        outcome('/send ' .. to) end";
+    let expected = [
+        "0.250 Alice Probe SAY 4 bytes: relayed to 2",
+        "1.250 Alice Probe PARTY 4 bytes: NOT_AVAILABLE",
+        "2.250 Alice Probe GUILD 4 bytes: NOT_AVAILABLE",
+        "3.250 Alice Probe WHISPER 4 bytes: relayed to 1",
+    ];
+    assert_eq!(printed(steps, &["--trace", "--no-groups"]), expected);
 }
 
 #[test]

@@ -57,7 +57,8 @@ pub(crate) fn define(
     arch_core.define("RequestTexts", move |_, (kind, ids): (Text, Value)| {
         let request = kind.as_str().zip(text_ids(&ids));
         let id = request.and_then(|(kind, ids)| {
-            shared.with_session(|session| session.request_texts(session.text_kind(kind)?, &ids).ok())
+            shared
+                .with_session(|session| session.request_texts(session.text_kind(kind)?, &ids).ok())
         });
         Ok(id.inspect(|_| wake()).map(RequestId::get))
     })?;

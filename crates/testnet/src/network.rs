@@ -84,8 +84,8 @@ impl Network {
         }
     }
 
-    /// Makes this connection's end an [`Event::Ended`] rather than an error. There is no need for
-    /// it after [`disconnect`](Self::disconnect) or [`Hub::close`].
+    /// Makes this connection's end an [`Event::Ended`] rather than an error. Call it before either
+    /// side's `finish`. [`disconnect`](Self::disconnect) and [`Hub::close`] imply it.
     pub fn expect_end(&mut self, id: ConnectionId) {
         self.socket(id).may_end = true;
     }
@@ -158,7 +158,9 @@ impl Network {
                 if deadline.is_some_and(|deadline| deadline <= self.now) {
                     self.hub.handle_timeout(self.now);
                 }
-                if self.hub.poll_timeout() == deadline {
+                // A write that a full pipe refused moves no byte, and may still release a sender.
+                let is_read = !self.sockets.iter().any(|it| it.has_input_for(&self.hub, self.now));
+                if is_read && self.hub.poll_timeout() == deadline {
                     self.turn = 0;
                     return Ok(None);
                 }

@@ -73,10 +73,12 @@ impl Socket {
         self.to_client.shut(now)
     }
 
+    pub(crate) fn has_input_for(&self, hub: &Hub, now: Time) -> bool {
+        self.to_server.next_arrival().is_some_and(|time| time <= now) && hub.wants_input(self.id)
+    }
+
     fn read_into(&mut self, hub: &mut Hub, now: Time) -> bool {
-        let has_arrived = self.to_server.next_arrival().is_some_and(|time| time <= now);
-        match (has_arrived && hub.wants_input(self.id)).then(|| self.to_server.read(now)).flatten()
-        {
+        match self.has_input_for(hub, now).then(|| self.to_server.read(now)).flatten() {
             Some(Arrival::Bytes(mut bytes)) => {
                 hub.handle_input(self.id, now, bytes.make_contiguous());
             }

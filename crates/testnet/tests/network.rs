@@ -113,6 +113,28 @@ fn an_expected_end_is_an_event() {
 }
 
 #[test]
+fn what_either_side_sent_before_finishing_arrives_through_lag_and_short_writes() {
+    for side in [Side::Client, Side::Server] {
+        let (mut net, id) = connected();
+        net.expect_end(id);
+        for pipe in net.pipes(id) {
+            pipe.set_lag(SECOND);
+            pipe.set_max_write(NonZeroUsize::new(3));
+        }
+        if side == Side::Client {
+            net.client(id).send_game_packet(Packet::new(0x0F, &[1])).unwrap();
+            net.client(id).finish();
+        } else {
+            net.hub.send_game_packet(id, Packet::new(0x0F, &[1])).unwrap();
+            net.hub.finish(id);
+        }
+        assert_eq!(arrivals(&mut net), [(1000, 1)]);
+        assert!(net.hub.session(id).is_none());
+        assert_eq!(net.client(id).session().mode(), client::Mode::Offline);
+    }
+}
+
+#[test]
 fn a_drop_loses_what_was_on_its_way() {
     let (mut net, id) = connected();
     net.pipe(id, Direction::ToServer).set_lag(SECOND);

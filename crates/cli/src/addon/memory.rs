@@ -11,12 +11,19 @@ use archext::server::{self, Config, ConnectionId, Group, Hub, PlayerId, Position
 use archext::{Name, Role, Time};
 use archext_testnet::{Error, Event, Network, Side};
 
+use super::console::Report;
 use super::{Player, Server};
 use crate::inputs::VIEW_RADIUS;
 
 /// What kind of server it is.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub(super) struct Kind {
+    /// Print each message with its time, sender, prefix, channel, size and outcome
+    #[arg(long)]
+    trace: bool,
+    /// Refuse PARTY and GUILD with NOT_AVAILABLE, as today's ArchCore does
+    #[arg(long)]
+    no_groups: bool,
     /// Play a server that has no extensions
     #[arg(long)]
     classic: bool,
@@ -25,6 +32,7 @@ pub(super) struct Kind {
 pub(super) struct Memory {
     net: Network,
     kind: Kind,
+    report: Rc<Report>,
     /// The network's time at which the run's clock starts.
     start: Time,
     seats: BTreeMap<Name, Seat>,
@@ -40,9 +48,12 @@ struct Seat {
 }
 
 impl Memory {
-    pub(super) fn new(config: Config, kind: Kind) -> Self {
-        let net = Network::new(Hub::new(Arc::new(config), VIEW_RADIUS));
-        Self { net, kind, start: Time::ZERO, seats: BTreeMap::new(), owners: BTreeMap::new() }
+    pub(super) fn new(mut config: Config, kind: Kind, report: &Rc<Report>) -> Self {
+        config.report_messages = kind.trace;
+        let mut net = Network::new(Hub::new(Arc::new(config), VIEW_RADIUS));
+        net.hub.roster_mut().set_groups_available(!kind.no_groups);
+        let (start, seats, owners) = Default::default();
+        Self { net, kind, report: Rc::clone(report), start, seats, owners }
     }
 
     /// Opens a socket for the player at this place.
@@ -145,6 +156,11 @@ impl Memory {
                 }
                 Ok(Some(Event::Server(socket, server::Event::DeliveriesDropped(count)))) => {
                     (socket, format!("messages that the server dropped: {count}"))
+                }
+                Ok(Some(Event::Server(_, server::Event::Report(message)))) => {
+                    let time = (self.net.now() - self.start).as_secs_f64();
+                    self.report.print(format_args!("{time:.3} {message}"));
+                    continue;
                 }
                 Ok(Some(_)) => continue,
                 Err(Error::UnexpectedEnd { id, side: Side::Server, cause }) => {

@@ -96,7 +96,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let played = if let Some(address) = &args.server {
         Bench::new(Remote::new(address), args, &addons, &report).play(args)
     } else {
-        let memory = Memory::new(args.inputs.load(output::warn)?, args.kind);
+        let memory = Memory::new(args.inputs.load(output::warn)?, args.kind, &report);
         let bench = Bench::new(memory, args, &addons, &report);
         match &args.scenario {
             Some(path) => scenario::play(path, bench),
