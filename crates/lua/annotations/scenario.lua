@@ -6,23 +6,23 @@
 ---@field addons? string[] Paths to load in place of the command's.
 ---@field classic? boolean The client has no extensions, like the original one.
 
----@class Player
----@field type fun(self: Player, line: string) Types a slash command.
----@field eval fun(self: Player, expression: string): ... Gives a copy of its value.
----@field reload fun(self: Player) Reloads the interface.
----@field quit fun(self: Player) Logs out.
----@field drop fun(self: Player) Loses the connection.
----@field move fun(self: Player, x: number, z: number)
----@field party fun(self: Player, number: integer) 0 leaves the party.
----@field guild fun(self: Player, number: integer) 0 leaves the guild.
----@field ban fun(self: Player, isBanned: boolean)
----@field lag fun(self: Player, seconds: number) Delays the player's bytes, each way.
----@field stall fun(self: Player, seconds: number) Holds the player's bytes once.
+---@class ScenarioPlayer
+---@field type fun(self: ScenarioPlayer, line: string) Types a slash command.
+---@field eval fun(self: ScenarioPlayer, expression: string): ... Gives a copy of its value.
+---@field reload fun(self: ScenarioPlayer) Reloads the interface.
+---@field quit fun(self: ScenarioPlayer) Logs out.
+---@field drop fun(self: ScenarioPlayer) Loses the connection.
+---@field move fun(self: ScenarioPlayer, x: number, z: number)
+---@field party fun(self: ScenarioPlayer, number: integer) 0 leaves the party.
+---@field guild fun(self: ScenarioPlayer, number: integer) 0 leaves the guild.
+---@field ban fun(self: ScenarioPlayer, isBanned: boolean)
+---@field lag fun(self: ScenarioPlayer, seconds: number) Delays the player's bytes, each way.
+---@field stall fun(self: ScenarioPlayer, seconds: number) Holds the player's bytes once.
 
 --- Returns once PLAYER_ENTERING_WORLD has fired.
 ---@param name string
 ---@param options? JoinOptions
----@return Player
+---@return ScenarioPlayer
 function join(name, options) end
 
 ---@param seconds number

@@ -58,7 +58,7 @@ end
 
 local OPTIONS = { lang = "string", addons = "table", classic = "boolean" }
 
----@type fun(name: string, options: JoinOptions?): Player
+---@type fun(name: string, options: JoinOptions?): ScenarioPlayer
 function _G.join(name, options)
   local usage = "join(name, { lang = code, addons = { path, ... }, classic = flag })"
   options = options or {}
