@@ -138,12 +138,8 @@ fn a_key_of_another_length_is_refused() {
 #[test]
 fn the_path_that_was_asked_for_is_the_one_that_runs() {
     let names = PATHS.map(CipherPath::implementation);
-    if !cfg!(feature = "fast-cipher") {
-        return assert_eq!(names, ["blowfish-crate"; 2]);
-    }
-    #[cfg(avx512)]
-    if is_x86_feature_detected!("avx512vbmi") {
-        return assert_eq!(names, ["avx512-vbmi", "portable"]);
-    }
-    assert_eq!(names, ["portable"; 2]);
+    #[cfg(not(feature = "fast-cipher"))]
+    assert_eq!(names, ["blowfish-crate"; 2]);
+    #[cfg(feature = "fast-cipher")]
+    assert_eq!(names, [archext_cipher::Path::fastest().name(), "portable"]);
 }

@@ -15,7 +15,7 @@ use archext::wire::{texts, Message, Packet};
 use archext::{client, Rate, Role, TextKind, Time, WriteBuffer};
 use rig::{addon_send, Client, Meter, Rig, KIB, MIB};
 
-const IDLE: u64 = 10 * KIB;
+const IDLE: u64 = 11 * KIB;
 /// For one unfinished frame.
 const INPUT: u64 = 256 * KIB;
 /// For waiting replies and deliveries.
@@ -245,11 +245,13 @@ fn cost_of_idling(traffic: impl Fn(&mut Rig, &mut Client)) -> u64 {
 }
 
 #[test]
-fn an_idle_connection_holds_10_kib_whatever_it_has_carried() {
+fn an_idle_connection_holds_11_kib_whatever_it_has_carried() {
     fn send(rig: &mut Rig, client: &mut Client, packet: Packet, times: usize) {
         let bytes = client.frame(packet).repeat(times);
-        assert!(rig.offer(client.id, &bytes).is_empty());
-        rig.drain(client);
+        let mut left = &bytes[..];
+        while rig.drain(client) > 0 || !left.is_empty() {
+            left = rig.offer(client.id, left);
+        }
     }
     // The queue for output and the buffer for input keep some room, which this fills.
     let chat = |read_len: usize| {

@@ -294,6 +294,8 @@ fn a_reload_forgets_prefixes_repeats_ready_and_loses_no_failure() {
     let mut plain = online();
     let mut interface = listening(&mut plain);
     hear(&mut plain, b"Demo");
+    assert_eq!(send_message(plain.session_mut(), DEMO, Nil, SAY, Nil), SendResult::Success);
+    plain.poll_packet(Time::ZERO).unwrap();
     receive(&mut plain, Message::Result { request_id: 1, result: 4 });
     hand_over(&mut interface, &mut plain);
     interface.reload();

@@ -257,8 +257,9 @@ fn a_step_out_of_order_or_repeated_ends_the_connection() {
 }
 
 #[test]
-fn any_other_packet_before_complete_ends_the_connection() {
-    assert_eq!(fault(server(), game_packet(b"").as_bytes()), Error::PacketTooEarly(0x0F));
+fn a_packet_before_complete_that_no_original_client_sends_ends_the_connection() {
+    assert_eq!(fault(server(), hello("", "").to_packet().as_bytes()), Error::PacketTooEarly(0xAC));
+    assert_eq!(fault(client(), game_packet(b"").as_bytes()), Error::PacketTooEarly(0x0F));
     assert_eq!(fault(server(), &from_client(game_packet(b""))), Error::EncryptedTooEarly);
     let early = [step(1, &SERVER_KEY), frame(0xA1, &SERVER_KEY, game_packet(b"").as_bytes())];
     assert_eq!(fault(client(), &early.concat()), Error::PacketTooEarly(0x0F));
@@ -317,9 +318,12 @@ fn the_client_takes_no_set_algo_any_key_size_and_complete_in_clear() {
 }
 
 #[test]
-fn a_clear_packet_after_complete_passes_only_by_setting_and_never_as_0xac() {
+fn a_clear_packet_after_an_encrypted_one_passes_only_by_setting_and_never_as_0xac() {
     let clear = game_packet(b"");
-    assert_eq!(fault(pair().1, clear.as_bytes()), Error::ClearPacket(0x0F));
+    let stream = [&from_client(&clear), clear.as_bytes()].concat();
+    assert_eq!(fault(pair().1, &stream), Error::ClearPacket(0x0F));
+    assert_eq!(fault(pair().0, clear.as_bytes()), Error::ClearPacket(0x0F));
+    assert_eq!(fault(pair().1, hello("", "").to_packet().as_bytes()), Error::ClearPacket(0xAC));
 
     let mut config = Config::default();
     config.allow_clear_game_packets = true;
@@ -344,16 +348,48 @@ fn the_handshake_has_10_seconds_on_both_sides() {
 }
 
 #[test]
-fn a_handshake_counts_by_when_it_arrived_and_not_when_it_was_polled() {
-    for (arrival, expected) in
+fn a_handshake_counts_if_it_is_handed_in_before_the_timeout_is_declared() {
+    for (told, expected) in
         [(10_000, Ok(Some(Event::Connected))), (10_001, Err(Error::HandshakeTimeout))]
     {
-        let mut client = client();
-        client.handle_input(ms(arrival), &[step(1, &SERVER_KEY), step(3, b"")].concat());
-        assert_eq!(client.poll_timeout(), None);
-        client.handle_timeout(ms(60_000));
-        assert_eq!(client.poll_event(), expected);
+        let to_client = [step(1, &SERVER_KEY), step(3, b"")];
+        let to_server = [step(0, b""), step(2, &encrypted(&SERVER_KEY, &CLIENT_KEY))];
+        for (mut link, steps) in [(client(), to_client), (server(), to_server)] {
+            link.handle_timeout(ms(told));
+            link.handle_input(ms(50_000), &steps.concat());
+            assert_eq!(link.poll_timeout(), None);
+            link.handle_timeout(ms(60_000));
+            assert_eq!(link.poll_event(), expected);
+        }
     }
+}
+
+#[test]
+fn a_server_skips_and_reports_clear_game_packets_up_to_the_first_encrypted_frame() {
+    let (clear, first) = (game_packet(b"clear"), game_packet(b"first"));
+    let steps = [step(0, b""), step(2, &encrypted(&SERVER_KEY, &CLIENT_KEY)), from_client(&first)];
+    for place in 0..3 {
+        let mut stream = steps.to_vec();
+        stream.insert(place, clear.as_bytes().to_vec());
+        let mut expected = vec![Event::Connected, Event::Packet(first.clone())];
+        expected.insert(place / 2, Event::ClearPacket(0x0F));
+        assert_eq!(feed(&mut server(), &stream.concat()), (expected, None));
+    }
+}
+
+#[test]
+fn clear_packets_extend_no_limit_of_the_handshake() {
+    let clear = game_packet(b"");
+    assert_eq!(feed(&mut server(), &clear.as_bytes().repeat(256)).1, None);
+    assert_eq!(fault(server(), &clear.as_bytes().repeat(257)), Error::TooManySkipped);
+    let large = game_packet(&[0; 237]);
+    assert_eq!(fault(server(), large.as_bytes()), Error::FrameTooLarge { size: 257, limit: 256 });
+
+    let mut server = server();
+    server.handle_input(ms(9999), clear.as_bytes());
+    server.handle_timeout(ms(10_001));
+    let expected = (vec![Event::ClearPacket(0x0F)], Some(Error::HandshakeTimeout));
+    assert_eq!(events(|| server.poll_event()), expected);
 }
 
 #[test]

@@ -216,16 +216,18 @@ fn without_an_answer_in_3_seconds_the_client_is_classic_for_good() {
 }
 
 #[test]
-fn a_hello_ack_counts_by_when_it_arrived_however_late_the_host_polls() {
+fn a_hello_ack_counts_if_it_is_handed_in_before_the_timeout_is_declared() {
     let late_calls: [fn(&mut client::Connection); 3] = [
         |client| client.handle_timeout(ms(9000)),
         |client| client.handle_input(ms(9000), &[]),
         |client| _ = drain(|out| client.poll_transmit(ms(9000), out)),
     ];
     for late_call in late_calls {
-        for (arrival, expected) in [(3000, Mode::Negotiated), (3001, Mode::Classic)] {
+        for (told, expected) in [(3000, Mode::Negotiated), (3001, Mode::Classic)] {
             let (mut client, ack) = awaiting_ack();
-            client.handle_input(ms(arrival), &ack);
+            client.handle_timeout(ms(told));
+            drain(|out| client.poll_transmit(ms(3500), out));
+            client.handle_input(ms(3500), &ack);
             late_call(&mut client);
             events(|| client.poll_event());
             assert_eq!(client.session().mode(), expected);

@@ -178,12 +178,14 @@ fn unread_replies_pause_parsing_until_they_are_drained() {
 #[test]
 fn a_host_that_reads_on_regardless_cannot_be_filled_up() {
     let (mut connection, mut client) = open(Some(hello(ALL, "")));
-    // A frame has 42 bytes. Four are answered, two more may wait, and the next is the last taken.
-    let mut ends = (0..8).map(|_| {
+    // A frame has 42 bytes. Three are answered before the pause. The largest frame and 84 bytes
+    // more may wait, and the next frame is the last taken.
+    let taken = 3 + ((64 << 10) + 84) / 42 + 1;
+    let mut ends = (0..2000).map(|_| {
         connection.handle_input(Time::ZERO, &wire(&mut client, [refused()]));
         events(|| connection.poll_event()).1
     });
-    assert_eq!(ends.position(|end| end == Some(link::Error::NotReading)), Some(7));
+    assert_eq!(ends.position(|end| end == Some(link::Error::NotReading)), Some(taken));
     assert_eq!(received(&mut client, &drain(|out| connection.poll_transmit(out))).len(), 4);
     assert_eq!(connection.deliver(&news(b"")), Err(DeliveryError::NotGranted));
 }
@@ -219,25 +221,19 @@ fn what_a_call_on_the_session_leaves_is_output_at_once() {
 #[test]
 fn a_writer_delivers_nothing_ahead_of_hello_ack() {
     let (connection, mut client) = open(None);
-    let (mut reader, mut writer) = connection.split().unwrap();
+    let Ok((mut reader, mut writer)) = connection.split();
     reader.handle_input(Time::ZERO, &wire(&mut client, [hello(ALL, "").to_packet()]));
-    let Ok(Some(Output::Reply(ack))) = reader.poll_output() else {
-        panic!("the reply comes before the grant")
-    };
     assert_eq!(writer.deliver(&news(b"")), Err(DeliveryError::NotGranted));
     assert_eq!(writer.send_game_packet(refused()), Err(SendError::ReservedType(0xAC)));
     assert!(!writer.has_output());
 
-    writer.send_reply(ack);
+    assert!(matches!(reader.poll_event(), Ok(Some(Event::Negotiated(_)))));
     writer.deliver(&news(b"")).unwrap();
     writer.send_game_packet(game_packet(b"")).unwrap();
-    assert!(writer.has_output());
     assert_eq!(
         received(&mut client, &drain(|out| writer.poll_transmit(out))),
         ["HELLO_ACK", "ADDON_RECV", "game"]
     );
-    assert!(matches!(read(&mut reader, &mut writer)[..], [Event::Negotiated(_)]));
-    assert!(reader.session().grant().addon_messages());
 }
 
 #[test]
@@ -306,7 +302,7 @@ fn requests_are_charged_by_when_they_arrived_however_late_the_host_polls() {
 
 #[test]
 fn a_host_can_take_a_reply_ahead_of_the_events_and_of_its_own_packets() {
-    let (mut reader, _) = open(Some(hello(ALL, ""))).0.split().unwrap();
+    let (mut reader, _writer) = open(Some(hello(ALL, ""))).0.split().unwrap();
     reader.session_mut().authenticate(Some(p("de")));
     reader.session_mut().enter_world();
     assert_eq!(

@@ -4,7 +4,7 @@ use archext::client::{
     self, Cause, Connection, Event, PlainConnection, Request, SendError, Session, To,
 };
 use archext::wire::Message;
-use archext::{link, Rate, ResultCode, Role, TextKind, Time, WriteBuffer};
+use archext::{link, Ignored, Rate, ResultCode, Role, TextKind, Time, WriteBuffer};
 
 use crate::script::{
     failures, happened, negotiated, negotiated_with, receive, sent, waiting, Ack, ACK,
@@ -204,7 +204,7 @@ fn at_disconnection_whatever_is_not_written_or_not_answered_fails_before_the_err
     let message = |id| failed(id, "Demo", Cause::Disconnected);
     assert_eq!(
         failures(seen),
-        [message(3), message(4), texts(1, TextKind::NpcName), texts(5, TextKind::ItemName)]
+        [texts(1, TextKind::NpcName), message(3), message(4), texts(5, TextKind::ItemName)]
     );
     assert_eq!([error, connection.poll_event().err()], [Some(link::Error::Closed); 2]);
     assert_eq!(
@@ -252,11 +252,12 @@ fn the_client_refuses_at_once_what_the_server_would_refuse_or_ignore() {
     assert_eq!(try_send(plain.session_mut()), Ok(1), "a refusal uses no id");
 
     let mut plain = negotiated(Ack { max_payload: u16::MAX, ..ACK });
+    assert_eq!(plain.session().agreement().unwrap().limits.max_payload, 65_414);
     assert_eq!(
-        plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_479]),
+        plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_415]),
         Err(SendError::TooLong)
     );
-    assert!(plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_478]).is_ok());
+    assert!(plain.session_mut().send_message(p("Demo"), To::Say, &[0; 65_414]).is_ok());
 
     assert_eq!(
         negotiated(Ack { capabilities: "language/1", ..ACK }).session().can_send_messages(),
@@ -357,7 +358,8 @@ fn a_result_names_what_it_refuses_among_the_last_1024_requests() {
         sent(&mut plain, Time::ZERO);
     }
     let code = ResultCode(77);
-    assert_eq!(refuse(&mut plain, 2, code), [(2, None, Cause::Refused(code))]);
+    let forgotten = Message::Result { request_id: 2, result: code.0 };
+    assert_eq!(receive(&mut plain, Time::ZERO, forgotten), [Event::Ignored(Ignored::Unawaited(2))]);
     assert_eq!(refuse(&mut plain, 3, code), [failed(3, "Edge", Cause::Refused(code))]);
     let awaited = Some(Request::Texts(TextKind::NpcName));
     assert_eq!(

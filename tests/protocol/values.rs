@@ -213,6 +213,7 @@ fn what_holds_secrets_or_tables_still_says_what_it_is() {
         "{:?}",
         (
             link::Link::client(&config, key(1), now),
+            key(1),
             link::Cipher::new(b"key!", config.cipher_path),
             link::Tap::new(&config),
             server::Config::default(),

@@ -153,3 +153,15 @@ impl fmt::Debug for Blowfish {
         f.debug_struct("Blowfish").field("path", &self.path).finish_non_exhaustive()
     }
 }
+
+#[cfg(all(test, avx512))]
+mod tests {
+    extern crate std;
+
+    #[test]
+    fn a_processor_with_vbmi_gets_the_vector_path() {
+        let has_vbmi = std::is_x86_feature_detected!("avx512vbmi");
+        let expected = if has_vbmi { "avx512-vbmi" } else { "portable" };
+        assert_eq!(super::Path::fastest().name(), expected);
+    }
+}

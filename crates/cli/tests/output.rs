@@ -65,7 +65,7 @@ fn every_error_is_one_line_that_names_the_cause() {
         (&[], "sim, serve, login, decode, addon", 2),
         (&["serv"], "'serve'", 2),
         (&["sim", "both"], "addon, lang", 2),
-        (&["addon"], "<FILE>", 2),
+        (&["addon"], "<PATH>", 2),
         (&["decode", "--show-payload"], "'--show-payloads'", 2),
         (&["addon", "a.lua", "--seconds"], "a value is required", 2),
         (&["addon", "a.lua", "--seconds", "soon"], "number of seconds", 2),
