@@ -7,6 +7,7 @@ use super::outbox::{Outbox, Queued};
 use super::session::{failures, Current, Phase, Place};
 use super::{Cause, Request, RequestId, Session};
 use crate::extension::{Flow, InvalidMessage, Operation, Record};
+use crate::link::Direction;
 use crate::values::Bucket;
 use crate::wire::{texts, Message, Packet};
 use crate::{Capabilities, Channel, Language, Limits, Name, Prefix, Rate, TextKind, Time};
@@ -175,7 +176,8 @@ impl Session {
         let capability = extended.own.owner(operation).ok_or(SendError::NotGranted)?;
         let (id, request) = (RequestId::after(self.last_id), Request::Own(operation));
         let packet = capability.encode(operation.code, id.get(), record)?;
-        let (len, limit) = (packet.as_bytes().len(), config.link.longest_packet());
+        let (len, limit) =
+            (packet.as_bytes().len(), config.link.longest_packet(Direction::ToServer));
         if len > limit {
             return Err(InvalidMessage::TooLong { len, limit }.into());
         }

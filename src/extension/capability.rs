@@ -9,7 +9,8 @@ use crate::wire::fields::Column;
 use crate::wire::{DecodeError, Packet};
 use crate::{Limits, Rate, ResultCode, Version};
 
-type FromHello = Arc<dyn Fn(&Record) -> Held + Send + Sync>;
+/// A field of HELLO or HELLO_ACK, and what makes its value from the client's HELLO.
+type Greeting = (Column, Arc<dyn Fn(&Record) -> Held + Send + Sync>);
 
 /// All that both sides must know of one capability. `declare` on a `Config` checks it.
 #[derive(Clone)]
@@ -20,9 +21,11 @@ pub struct Capability {
     pub(super) minor: u16,
     pub(super) operations: Vec<Operation>,
     pub(super) fields: Vec<Column>,
+    /// The numbers of the fields that came after version 1, each with its version.
+    later_fields: Vec<(u8, u32)>,
     pub(super) results: Vec<(ResultCode, &'static str)>,
-    pub(super) hello: Vec<(Column, Held)>,
-    pub(super) hello_ack: Vec<(Column, FromHello)>,
+    pub(super) hello: Vec<Greeting>,
+    pub(super) hello_ack: Vec<Greeting>,
     rate: Rate,
     max_len: usize,
 }
@@ -40,12 +43,13 @@ pub enum InvalidMessage {
     /// The result code is OK, or neither of §7 nor declared.
     #[error("result code {0} is not a refusal that the capability declares")]
     UndeclaredResult(u8),
-    /// The packet is longer than [`Capability::max_len`].
-    #[error("the message has {len} bytes, over the capability's limit of {limit}")]
+    /// It is longer than [`Capability::max_len`] or than a frame can carry, or it is an AddOn
+    /// message whose payload is over `max_payload`.
+    #[error("the message has {len} bytes, over the limit of {limit}")]
     TooLong {
-        /// The size of the whole packet.
+        /// Its size.
         len: usize,
-        /// The capability's limit.
+        /// The limit that it is over.
         limit: usize,
     },
 }
@@ -59,6 +63,7 @@ impl Capability {
             minor: Version::CURRENT.minor,
             operations: Vec::new(),
             fields: Vec::new(),
+            later_fields: Vec::new(),
             results: Vec::new(),
             hello: Vec::new(),
             hello_ack: Vec::new(),
@@ -82,8 +87,12 @@ impl Capability {
 
     /// Adds a reserved field, which any of the capability's messages may then carry.
     pub fn field<T: FieldType>(mut self, field: Field<T>) -> Self {
-        if Column::standard(field.0.number) != Some(field.0) {
-            self.fields.push(field.0);
+        let Field { column, since, .. } = field;
+        if Column::standard(column.number) != Some(column) {
+            self.fields.push(column);
+        }
+        if since > 1 {
+            self.later_fields.push((column.number, since));
         }
         self
     }
@@ -94,10 +103,14 @@ impl Capability {
         self
     }
 
-    /// Adds a field to HELLO, with the value that a client gives it. The server finds it in
-    /// [`Negotiated::fields`](crate::server::Negotiated::fields).
-    pub fn in_hello<T: FieldType>(mut self, field: Field<T>, value: T) -> Self {
-        self.hello.push((field.0, value.hold()));
+    /// Adds a field to HELLO, whose value a client makes for each connection. The server finds it
+    /// in [`Negotiated::fields`](crate::server::Negotiated::fields).
+    pub fn in_hello<T: FieldType>(
+        mut self,
+        field: Field<T>,
+        value: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Self {
+        self.hello.push((field.column, Arc::new(move |_| value().hold())));
         self.field(field)
     }
 
@@ -108,7 +121,7 @@ impl Capability {
         field: Field<T>,
         value: impl Fn(&Record) -> T + Send + Sync + 'static,
     ) -> Self {
-        self.hello_ack.push((field.0, Arc::new(move |hello| value(hello).hold())));
+        self.hello_ack.push((field.column, Arc::new(move |hello| value(hello).hold())));
         self.field(field)
     }
 
@@ -147,15 +160,16 @@ impl Capability {
         &self,
         code: u8,
         id: u32,
-        record: Record,
+        mut record: Record,
     ) -> Result<Packet, InvalidMessage> {
         let is_known = |column: &Column| {
             let is_standard = Column::standard(column.number) == Some(*column);
-            self.fields.contains(column) || is_standard && column.number > REQUEST_ID.0.number
+            self.fields.contains(column) || is_standard && column.number > REQUEST_ID.column.number
         };
         if let Some(unknown) = record.columns().find(|column| !is_known(column)) {
             return Err(InvalidMessage::UndeclaredField(unknown.name));
         }
+        record.retain(|column| self.sends(column));
         let record = if id == 0 { record } else { record.with(REQUEST_ID, id) };
         let packet = record.with(OP, code).to_packet();
         self.check_len(&packet).map(|()| packet)
@@ -181,6 +195,20 @@ impl Capability {
             Some(rate) => (operation.code, rate),
             None => (self.operations.iter().find(shares).unwrap_or(&operation).code, self.rate),
         }
+    }
+
+    /// The same declaration, with `version` in force.
+    pub(super) fn at(self: &Arc<Self>, version: u32) -> Arc<Self> {
+        match version == self.version {
+            true => Arc::clone(self),
+            false => Arc::new(Self { version, ..Self::clone(self) }),
+        }
+    }
+
+    /// Whether the version in force has this field.
+    pub(super) fn sends(&self, column: Column) -> bool {
+        let is_later = |&(number, since)| number == column.number && since > self.version;
+        !self.later_fields.iter().any(is_later)
     }
 
     pub(super) fn column(&self, number: u8) -> Option<Column> {

@@ -65,15 +65,13 @@ impl Declared {
 
     /// Those that `list` has, each at the version that it has there.
     pub(crate) fn among(&self, list: &Capabilities) -> Granted {
-        let listed = |own: &Arc<Capability>| Some((Arc::clone(own), list.version(own.name)?));
+        let listed = |own: &Arc<Capability>| Some(own.at(list.version(own.name)?));
         Granted(self.0.iter().filter_map(listed).collect())
     }
 
     /// The operation with this code, or else the one that it answers, granted or not.
     pub(crate) fn operation(&self, code: u8) -> Option<Operation> {
-        let mut operations = self.0.iter().flat_map(|own| &own.operations).copied();
-        let answered = operations.clone().find(|operation| operation.answer() == Some(code));
-        operations.find(|operation| operation.code == code).or(answered)
+        find_operation(&self.0, code)
     }
 
     /// Reads what the capabilities in `list` have added to the peer's HELLO or HELLO_ACK. One whose
@@ -92,7 +90,8 @@ impl Declared {
             let flagged = Fields::new(packet).into_iter().flat_map(|fields| fields.reserved());
             let lost: Vec<_> = flagged.filter(|&number| number > read.into()).collect();
             for own in listed.iter() {
-                if greeting(own, is_hello).any(|column| lost.contains(&column.number.into())) {
+                let mut needed = greeting(own, is_hello).filter(|&column| own.sends(column));
+                if needed.any(|column| lost.contains(&column.number.into())) {
                     list.remove(own.name);
                 }
             }
@@ -102,27 +101,37 @@ impl Declared {
     }
 }
 
-/// The fields that a capability adds to HELLO, or else to HELLO_ACK.
-fn greeting(own: &Capability, is_hello: bool) -> impl Iterator<Item = Column> + '_ {
-    let hello = own.hello.iter().map(|entry| entry.0).filter(move |_| is_hello);
-    hello.chain(own.hello_ack.iter().map(|entry| entry.0).filter(move |_| !is_hello))
+fn find_operation(all: &[Arc<Capability>], code: u8) -> Option<Operation> {
+    let mut operations = all.iter().flat_map(|own| &own.operations).copied();
+    let answered = operations.clone().find(|operation| operation.answer() == Some(code));
+    operations.find(|operation| operation.code == code).or(answered)
 }
 
-/// Own capabilities, each with the version in force.
+/// The fields that a capability adds to HELLO, or else to HELLO_ACK.
+fn greeting(own: &Capability, is_hello: bool) -> impl Iterator<Item = Column> + '_ {
+    let entries = if is_hello { &own.hello } else { &own.hello_ack };
+    entries.iter().map(|&(column, _)| column)
+}
+
+/// Own capabilities, each at the version in force.
 #[derive(Debug, Default)]
-pub(crate) struct Granted(Vec<(Arc<Capability>, u32)>);
+pub(crate) struct Granted(Vec<Arc<Capability>>);
 
 impl Granted {
     pub(crate) fn version(&self, name: &str) -> Option<u32> {
-        self.0.iter().find(|(own, _)| own.name == name).map(|&(_, version)| version)
+        self.iter().find(|own| own.name == name).map(|own| own.version)
+    }
+
+    /// As [`Declared::operation`].
+    pub(crate) fn operation(&self, code: u8) -> Option<Operation> {
+        find_operation(&self.0, code)
     }
 
     /// The capability of `operation`, if the version in force has it.
     pub(crate) fn owner(&self, operation: Operation) -> Option<&Arc<Capability>> {
-        let has_it = |(own, version): &&(Arc<Capability>, u32)| {
-            operation.since <= *version && own.operations.contains(&operation)
-        };
-        self.0.iter().find(has_it).map(|(own, _)| own)
+        self.0
+            .iter()
+            .find(|own| operation.since <= own.version && own.operations.contains(&operation))
     }
 
     /// Adds these capabilities' fields and minor version to a HELLO or, given what the client's
@@ -133,11 +142,9 @@ impl Granted {
             return plain;
         }
         for own in self.iter() {
-            match hello {
-                None => own.hello.iter().for_each(|(at, value)| record.insert(*at, value.clone())),
-                Some(hello) => {
-                    own.hello_ack.iter().for_each(|(at, make)| record.insert(*at, make(hello)));
-                }
+            let entries = if hello.is_none() { &own.hello } else { &own.hello_ack };
+            for (column, make) in entries.iter().filter(|(column, _)| own.sends(*column)) {
+                record.insert(*column, make(hello.unwrap_or(&Record::new())));
             }
         }
         let minor = self.iter().map(|own| own.minor).fold(Version::CURRENT.minor, u16::max);
@@ -145,7 +152,7 @@ impl Granted {
     }
 
     fn iter(&self) -> impl Iterator<Item = &Capability> {
-        self.0.iter().map(|(own, _)| &**own)
+        self.0.iter().map(|own| &**own)
     }
 }
 

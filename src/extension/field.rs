@@ -9,7 +9,11 @@ use crate::wire::{self, Value};
 /// A field of a 0xAC packet, with the Rust type of its value.
 ///
 /// The fields of §2 are constants, such as [`Field::PAYLOAD`], and any message may use them.
-pub struct Field<T>(pub(super) Column, PhantomData<fn() -> T>);
+pub struct Field<T> {
+    pub(super) column: Column,
+    pub(super) since: u32,
+    value: PhantomData<fn() -> T>,
+}
 
 /// The types that a field can have: `u8`, `u16`, `u32`, `i32`, and [`Bytes`] for a memory block.
 pub trait FieldType: sealed::FieldType {}
@@ -18,7 +22,19 @@ impl<T: FieldType> Field<T> {
     /// One of the fields 22 to 31, which §2 reserves. A capability must declare it with
     /// [`Capability::field`](super::Capability::field).
     pub const fn reserved(number: u8, name: &'static str) -> Self {
-        Self(Column { number, wire_type: T::WIRE_TYPE, name }, PhantomData)
+        Self::new(Column { number, wire_type: T::WIRE_TYPE, name })
+    }
+
+    /// The field exists only where at least this version of its capability was granted. Elsewhere
+    /// it is left out, since the peer could read nothing behind it. Default: 1.
+    #[must_use]
+    pub const fn since(mut self, version: u32) -> Self {
+        self.since = version;
+        self
+    }
+
+    const fn new(column: Column) -> Self {
+        Self { column, since: 1, value: PhantomData }
     }
 }
 
@@ -26,7 +42,7 @@ macro_rules! standard_fields {
     ($($type:ty: $($constant:ident = $field:ident),*;)*) => {$(
         impl Field<$type> {$(
             #[doc = concat!("See [`wire::Field::", stringify!($field), "`].")]
-            pub const $constant: Self = Self(wire::Field::$field.column(), PhantomData);
+            pub const $constant: Self = Self::new(wire::Field::$field.column());
         )*}
     )*};
 }
@@ -52,7 +68,7 @@ impl<T> Copy for Field<T> {}
 
 impl<T> fmt::Debug for Field<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.column.fmt(f)
     }
 }
 

@@ -25,13 +25,13 @@ impl Record {
     /// `String` or a literal.
     #[must_use]
     pub fn with<T: FieldType>(mut self, field: Field<T>, value: T) -> Self {
-        self.insert(field.0, value.hold());
+        self.insert(field.column, value.hold());
         self
     }
 
     /// The value of a field. One that is absent is 0 or empty (§2).
     pub fn get<T: FieldType>(&self, field: Field<T>) -> T {
-        let held = self.0.get(&field.0.number).and_then(|(_, held)| T::from_held(held));
+        let held = self.0.get(&field.column.number).and_then(|(_, held)| T::from_held(held));
         held.unwrap_or_default()
     }
 
@@ -44,7 +44,7 @@ impl Record {
 
     pub(super) fn take<T: FieldType>(&mut self, field: Field<T>) -> T {
         let value = self.get(field);
-        self.0.remove(&field.0.number);
+        self.0.remove(&field.column.number);
         value
     }
 

@@ -14,9 +14,12 @@ pub struct PlayerId(pub(super) Key);
 /// What is behind a character. `C` is however the host names a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence<C> {
-    /// A client whose session is elsewhere, such as in another process. For one whose session is at
+    /// A client whose session is elsewhere, such as in another task. For one whose session is at
     /// hand, [`Roster::enter_on`](super::Roster::enter_on) keeps the grant up to date by itself.
     Connected(C, Grant),
+    /// It plays in another world process, and takes AddOn messages. Whispers and its groups reach
+    /// it, and SAY does not. A hub hands these over as [`Event::Forward`](crate::server::Event::Forward).
+    Remote,
     /// The server plays it.
     Bot,
     /// Its connection has dropped.
@@ -54,7 +57,7 @@ impl<C> Behind<C> {
                 is_there.then(|| (connection, status.grant()))
             }
             Self::Told(Presence::Connected(connection, grant), _) => Some((connection, *grant)),
-            Self::Told(Presence::Bot | Presence::Lingering, _) => None,
+            Self::Told(Presence::Remote | Presence::Bot | Presence::Lingering, _) => None,
         }
     }
 }
@@ -91,6 +94,12 @@ impl<C: Clone> Player<C> {
     }
 }
 
+impl<C> Player<C> {
+    pub(super) fn is_remote(&self) -> bool {
+        matches!(self.behind, Behind::Told(Presence::Remote, _))
+    }
+}
+
 impl<C> Character for Player<C> {
     fn cid(&self) -> i32 {
         self.cid
@@ -105,7 +114,11 @@ impl<C> Character for Player<C> {
     }
 
     fn grant(&self) -> Grant {
-        self.behind.client().map_or(Grant::NONE, |(_, grant)| grant)
+        match self.behind.client() {
+            Some((_, grant)) => grant,
+            None if self.is_remote() => Grant::REMOTE,
+            None => Grant::NONE,
+        }
     }
 
     fn status(&self) -> Option<&Status> {
@@ -118,7 +131,9 @@ impl<C> Character for Player<C> {
     }
 
     fn is_lingering(&self) -> bool {
-        self.behind.client().is_none() && !matches!(self.behind, Behind::Told(Presence::Bot, _))
+        let needs_no_client =
+            matches!(self.behind, Behind::Told(Presence::Remote | Presence::Bot, _));
+        self.behind.client().is_none() && !needs_no_client
     }
 
     fn ignores(&self, sender: &Self) -> bool {

@@ -1,9 +1,11 @@
 //! How a hub relays, and when a sender has to wait.
 
+use alloc::vec::Vec;
 use core::mem;
 
 use super::{ConnectionId, Hub, HubError, Player, PlayerId, RosterError};
 use crate::server::{ChannelMessage, Character, Delivery, RelayRequest, Writer};
+use crate::Name;
 
 /// What a message waits for.
 enum Obstacle {
@@ -37,13 +39,14 @@ impl Hub {
         message: ChannelMessage,
         members: impl IntoIterator<Item = PlayerId>,
     ) -> Result<(), HubError> {
-        let mut recipients = mem::take(&mut self.recipients);
         let sender = self.player(id).filter(|sender| sender.status() == Some(message.status()));
+        let sender = sender.map(Player::id).and_then(|sender| self.roster.get(sender));
         let sender = sender.ok_or(RosterError::UnknownPlayer)?;
         let members = members.into_iter().filter_map(|member| self.roster.get(member));
-        let delivery = message.route(sender, members, |to| recipients.extend(to.connection()));
-        self.recipients = recipients;
-        self.deliver_to_recipients(&delivery);
+        let mut remote = Vec::new();
+        let delivery =
+            message.route(sender, members, |to| note(to, &mut self.recipients, &mut remote));
+        self.hand_out(id, delivery.ok_or(RosterError::UnknownPlayer)?, remote);
         Ok(())
     }
 
@@ -61,9 +64,10 @@ impl Hub {
         let Some(sender) = entry.player.and_then(|player| self.roster.get(player)) else {
             return session.disown(request);
         };
-        let note = |recipient: &Player<_>| self.recipients.extend(recipient.connection());
+        let mut remote = Vec::new();
+        let note = |to| note(to, &mut self.recipients, &mut remote);
         if let Some(delivery) = session.relay(request, &self.roster, sender, note) {
-            self.deliver_to_recipients(&delivery);
+            self.hand_out(id, delivery, remote);
         }
     }
 
@@ -107,10 +111,21 @@ impl Hub {
         Some(Obstacle::Turn(if first == id { id } else { unserved.last().unwrap_or(first) }))
     }
 
-    fn deliver_to_recipients(&mut self, delivery: &Delivery) {
+    /// Delivers to the noted recipients, and leaves the `remote` ones to the host.
+    fn hand_out(&mut self, sender: ConnectionId, delivery: Delivery, remote: Vec<Name>) {
         let mut recipients = mem::take(&mut self.recipients);
         // A drop is reported as an event of the connection that suffers it.
-        recipients.drain(..).for_each(|recipient| _ = self.deliver(recipient, delivery));
+        recipients.drain(..).for_each(|recipient| _ = self.deliver(recipient, &delivery));
         self.recipients = recipients;
+        if !remote.is_empty() {
+            self.update(sender, |entry| entry.connection.session_mut().forward(delivery, remote));
+        }
+    }
+}
+
+fn note(recipient: &Player<ConnectionId>, local: &mut Vec<ConnectionId>, remote: &mut Vec<Name>) {
+    match recipient.connection() {
+        Some(id) => local.push(id),
+        None => remote.extend(recipient.is_remote().then(|| recipient.name())),
     }
 }

@@ -279,7 +279,8 @@ impl<C> World for Roster<C> {
     }
 
     fn near(&self, center: Position) -> impl Iterator<Item = &Player<C>> {
-        self.grid.near(center).filter_map(|key| self.players.get(key))
+        let players = self.grid.near(center).filter_map(|key| self.players.get(key));
+        players.filter(|player| !player.is_remote())
     }
 
     fn group<'a>(

@@ -78,11 +78,14 @@ impl Config {
         let payload = &[0];
         let fullest = Message::AddonSend { request_id: 1, prefix, channel: 1, target, payload };
         let others = fullest.to_packet().as_bytes().len() - payload.len();
-        self.longest_packet().saturating_sub(others).try_into().unwrap_or(u16::MAX)
+        self.longest_packet(Direction::ToServer)
+            .saturating_sub(others)
+            .try_into()
+            .unwrap_or(u16::MAX)
     }
 
-    /// The most bytes that a client's packet may have.
-    pub(crate) fn longest_packet(&self) -> usize {
-        frame::longest_packet(self.max_frame(Direction::ToServer))
+    /// The most bytes that a packet may have.
+    pub(crate) fn longest_packet(&self, direction: Direction) -> usize {
+        frame::longest_packet(self.max_frame(direction))
     }
 }

@@ -67,7 +67,9 @@ impl Call {
     pub fn answer(mut self, record: Record) -> Result<(), InvalidMessage> {
         let code =
             self.operation.answer().ok_or(InvalidMessage::WrongFlow(self.operation.name()))?;
-        self.debt.status.reply(self.capability.encode(code, self.debt.request_id, record)?);
+        let packet = self.capability.encode(code, self.debt.request_id, record)?;
+        self.debt.status.ensure_fits_frame(&packet)?;
+        self.debt.status.reply(packet);
         self.debt.is_settled = true;
         Ok(())
     }
@@ -97,8 +99,10 @@ impl Session {
         code: u8,
         packet: &Packet,
     ) -> Result<(), Ignored> {
-        let operation =
-            self.config.own.operation(code).ok_or(DecodeError::UnknownOperation(code))?;
+        // What was granted holds, whatever a later `Config` declares.
+        let granted = self.status.own().and_then(|own| own.operation(code));
+        let operation = granted.or_else(|| self.config.own.operation(code));
+        let operation = operation.ok_or(DecodeError::UnknownOperation(code))?;
         if operation.code != code || operation.flow == Flow::Push {
             return Err(Ignored::WrongSide(operation.name()));
         }

@@ -63,7 +63,7 @@ impl ChannelMessage {
     pub fn answer(&mut self, payload: &[u8]) -> Result<(), PushError> {
         let (len, limit) = (payload.len(), self.limits.max_payload.into());
         self.limits.check_payload(payload).map_err(|_| InvalidMessage::TooLong { len, limit })?;
-        if self.status().stay() != Some(self.stay) {
+        if self.sender_has_left() {
             return Err(PushError::Left);
         }
         let answer = Parts { sender_cid: 0, sender_name: &[], payload, ..self.delivery.parts() };
@@ -74,16 +74,22 @@ impl ChannelMessage {
 
     /// Relays it as PARTY would be relayed: `recipient` is called for `sender`, and for each of
     /// `members` that takes AddOn messages and does not ignore it. Deliver the result to those.
+    ///
+    /// If `sender` is not the character that sent it, or has left the world since, nobody gets it.
+    /// The result is then `None`, and the message counts as dropped.
     #[must_use = "deliver it to each recipient"]
     pub fn route<'w, C: Character>(
         mut self,
         sender: &'w C,
         members: impl IntoIterator<Item = &'w C>,
         recipient: impl FnMut(&'w C),
-    ) -> Delivery {
+    ) -> Option<Delivery> {
+        if self.sender_has_left() || sender.cid() != self.delivery.parts().sender_cid {
+            return None;
+        }
         self.debt.is_settled = true;
         hearers(sender, members.into_iter()).for_each(recipient);
-        Delivery { reach: Reach::present(), ..self.delivery }
+        Some(Delivery { reach: Reach::present(), ..self.delivery })
     }
 
     /// Takes it without a word, which is how §7 says that all went well.
@@ -97,6 +103,10 @@ impl ChannelMessage {
             ResultCode::OK => self.accept(),
             _ => self.debt.refuse(code),
         }
+    }
+
+    fn sender_has_left(&self) -> bool {
+        self.status().stay() != Some(self.stay)
     }
 }
 

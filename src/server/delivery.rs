@@ -1,7 +1,9 @@
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::fmt;
 
 use super::status::Reach;
+use super::{Event, Session};
 use crate::wire::{packet, Field, Fields, Message, Packet};
 use crate::{Bytes, Channel, Limits, Name, Prefix};
 
@@ -168,6 +170,13 @@ impl Delivery {
     pub(super) fn parts(&self) -> Parts<'_> {
         let message = Fields::of_body(packet::body(&self.packet)).and_then(Message::from_fields);
         message.ok().and_then(Parts::of).unwrap_or_default()
+    }
+}
+
+impl Session {
+    /// Leaves a message of this connection to the host, for those `to` whom a hub cannot deliver.
+    pub(crate) fn forward(&mut self, delivery: Delivery, to: Vec<Name>) {
+        self.events.push_back(Event::Forward { delivery, to });
     }
 }
 

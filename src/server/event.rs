@@ -1,9 +1,10 @@
 //! What a server's machines tell their host.
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::fmt;
 
-use super::{Call, ChannelMessage, Grant, RelayRequest};
+use super::{Call, ChannelMessage, Delivery, Grant, RelayRequest};
 use crate::extension::{Operation, Record};
 use crate::wire::Packet;
 use crate::{
@@ -37,6 +38,14 @@ pub enum Event {
     Call(Call),
     /// An AddOn message on a channel that the host serves by itself.
     Channel(Box<ChannelMessage>),
+    /// A [`Hub`](super::Hub) has routed this connection's message to characters that are
+    /// [in another process](super::Presence::Remote). Carry it there.
+    Forward {
+        /// The message, of which [`Delivery::as_bytes`] gives the bytes.
+        delivery: Delivery,
+        /// Those characters.
+        to: Vec<Name>,
+    },
     /// What became of an AddOn message, if `Config::report_messages` is on.
     Report(Box<Report>),
     /// A packet was skipped.

@@ -10,6 +10,7 @@ use spin::{Mutex, Once};
 use super::mailbox::{Mail, Mailbox};
 use super::{Account, Config, Grant};
 use crate::extension::{Flow, Granted, InvalidMessage, Operation, Record};
+use crate::link::Direction;
 use crate::wire::{Message, Packet};
 use crate::{Language, ResultCode};
 
@@ -56,6 +57,8 @@ pub(super) struct Shared {
     /// Set once HELLO_ACK is in the mailbox, so that nothing can overtake it.
     pub(super) agreed: Once<(Grant, Granted)>,
     pub(super) mailbox: Mailbox,
+    /// The most bytes that a packet to the client may have.
+    longest_packet: usize,
     /// How many deliveries were dropped.
     pub(super) dropped: AtomicU64,
     pub(super) language: Mutex<Language>,
@@ -88,6 +91,7 @@ impl Status {
             has_ended: false.into(),
             agreed: Once::new(),
             mailbox: Mailbox::new(config.link.reply_budget),
+            longest_packet: config.link.longest_packet(Direction::ToClient),
             dropped: 0.into(),
             language: Mutex::new(config.default_language),
             account: Mutex::new(None),
@@ -141,10 +145,17 @@ impl Status {
     }
 
     pub(super) fn push_packet(&self, packet: Packet) -> Result<(), PushError> {
+        self.ensure_fits_frame(&packet)?;
         if !self.0.mailbox.has_room_to_push() {
             return Err(PushError::Full);
         }
         self.0.mailbox.post(Mail::Reply(packet)).then_some(()).ok_or(PushError::NotGranted)
+    }
+
+    /// A client would end the connection over a larger frame.
+    pub(super) fn ensure_fits_frame(&self, packet: &Packet) -> Result<(), InvalidMessage> {
+        let (len, limit) = (packet.as_bytes().len(), self.0.longest_packet);
+        (len <= limit).then_some(()).ok_or(InvalidMessage::TooLong { len, limit })
     }
 
     /// Queues a 0xAC packet. This way is shut until HELLO (§1).
