@@ -88,10 +88,10 @@ impl Hub {
         place: impl FnOnce(&mut Roster<ConnectionId>, &mut Session) -> Result<PlayerId, RosterError>,
     ) -> Result<PlayerId, HubError> {
         let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
-        let session = entry.connection.session_mut();
-        if session.status().has_ended() {
+        if entry.connection.reader.has_stopped() {
             return Err(HubError::UnknownConnection);
         }
+        let session = entry.connection.session_mut();
         if session.role() == Role::Login {
             return Err(HubError::LoginConnection);
         }

@@ -160,7 +160,9 @@ impl Hub {
     pub fn poll_event(&mut self) -> Option<(ConnectionId, Result<Event, link::Error>)> {
         self.seat_connected_characters();
         loop {
-            self.relay_released();
+            if let Some((id, event)) = self.relay_released() {
+                return Some((id, Ok(event)));
+            }
             let id = *self.agenda.events.front()?;
             let Some(entry) = self.entries.get_mut(id.0) else {
                 self.agenda.events.pop_front();
@@ -214,9 +216,11 @@ impl Hub {
     /// As [`Connection::send_game_packet`].
     pub fn send_game_packet(&mut self, id: ConnectionId, packet: Packet) -> Result<(), HubError> {
         let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
-        entry.connection.send_game_packet(packet)?;
-        self.agenda.for_writing(id, entry);
+        let sent = entry.connection.send_game_packet(packet);
+        // Even a refused packet has moved the waiting replies into the queue.
         self.agenda.review_output(id, entry);
+        sent?;
+        self.agenda.for_writing(id, entry);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::mem;
 
 use super::{ConnectionId, Hub, HubError, Player, PlayerId, RosterError};
-use crate::server::{ChannelMessage, Character, Delivery, RelayRequest, Writer};
+use crate::server::{ChannelMessage, Character, Delivery, Event, RelayRequest, Writer};
 use crate::Name;
 
 /// What a message waits for.
@@ -71,8 +71,9 @@ impl Hub {
         }
     }
 
-    /// Tries the held messages again whose obstacle has gone, one for each sender.
-    pub(super) fn relay_released(&mut self) {
+    /// Tries the held messages again whose obstacle has gone, one for each sender. It stops at one
+    /// that gives an event, so that reports come in the order in which messages were relayed.
+    pub(super) fn relay_released(&mut self) -> Option<(ConnectionId, Event)> {
         if !self.agenda.short_of_reserve.is_empty() && self.reserve.has_recovered() {
             self.agenda.released.extend(mem::take(&mut self.agenda.short_of_reserve));
         }
@@ -81,7 +82,12 @@ impl Hub {
             let Some(request) = entry.held.take() else { continue };
             self.agenda.for_events(id, entry);
             self.relay(id, request);
+            let relayed = self.entries.get_mut(id.0).filter(|entry| entry.held.is_none());
+            if let Some(event) = relayed.and_then(|it| it.connection.session_mut().take_event()) {
+                return Some((id, event));
+            }
         }
+        None
     }
 
     fn obstacle(&self, id: ConnectionId, request: &RelayRequest) -> Option<Obstacle> {
@@ -101,13 +107,14 @@ impl Hub {
                 self.entries.get(to.0).is_some_and(|to| is_in_the_way(&to.connection.writer))
             })
         };
-        if is_spent && audience(Writer::is_lagging).next().is_some() {
-            return Some(Obstacle::Reserve);
-        }
+        // A turn comes first. It may be all that a recipient needs, whoever has spent the reserve.
+        let mut unserved = audience(Writer::needs_turn);
+        let Some(first) = unserved.next() else {
+            let must_wait = is_spent && audience(Writer::is_lagging).next().is_some();
+            return must_wait.then_some(Obstacle::Reserve);
+        };
         // In a crowd the sender is as full as the rest, which spares the search. Otherwise the last
         // recipient is likely to get the last turn, so the message is not woken in vain.
-        let mut unserved = audience(Writer::needs_turn);
-        let first = unserved.next()?;
         Some(Obstacle::Turn(if first == id { id } else { unserved.last().unwrap_or(first) }))
     }
 

@@ -22,7 +22,7 @@ use crate::{Role, Time, WriteBuffer};
 ///    [`handle_timeout`](Self::handle_timeout).
 #[derive(Debug)]
 pub struct Connection {
-    reader: Reader,
+    pub(crate) reader: Reader,
     pub(crate) writer: Writer,
     /// What the host was told, once it was.
     end: Option<link::Error>,

@@ -161,12 +161,17 @@ impl Reader {
         self.mailbox().announce().map(Reply)
     }
 
+    /// Whether the input has ended, though the host may not have polled that yet.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.receiver.has_failed()
+    }
+
     fn mailbox(&self) -> &Mailbox {
         &self.session.status.0.mailbox
     }
 
     fn must_pause(&self) -> bool {
-        self.mailbox().is_congested() && !self.receiver.has_failed()
+        self.mailbox().is_congested() && !self.has_stopped()
     }
 
     fn take_unreported_drops(&mut self) -> Option<u64> {

@@ -21,9 +21,9 @@ impl Reserve {
         Self { drawn: Arc::default(), size }
     }
 
-    /// Whether all of it is in use.
+    /// Whether all of it is in use. One of size 0 is not spent until a writer lags.
     pub fn is_spent(&self) -> bool {
-        self.drawn.load(Relaxed) >= self.size
+        self.drawn.load(Relaxed) >= self.size.max(1)
     }
 
     /// Whether at most half of it is in use, so that waking the messages that wait is worthwhile.

@@ -117,6 +117,10 @@ impl Session {
         Some(self.status.begin_stay())
     }
 
+    pub(crate) fn take_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
     pub(super) fn handle_link_event(&mut self, arrival: Time, event: link::Event) {
         let event = match event {
             link::Event::Packet(packet) => return self.handle_packet(arrival, packet),

@@ -220,7 +220,8 @@ impl Writer {
         if self.state == State::Open {
             self.collect();
             self.mailbox().close();
-            self.state = State::Finishing;
+            // The wait for the last output is not cut short by a timer that began with a lag.
+            (self.state, self.timer) = (State::Finishing, None);
             self.settle();
         }
     }
