@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{contextualize_config, TestRunner};
 
-use crate::history::{Setup, Step, SEND, STEP_LEN};
+use crate::history::{Setup, Step, SEND, SETUP_LEN, STEP_LEN};
 use crate::{seeded, stage};
 
 /// Each history keeps to a few seats and a few kinds of action, and sends in between. Steps that
@@ -15,7 +15,8 @@ use crate::{seeded, stage};
 fn history() -> impl Strategy<Value = (Setup, Vec<Step>)> {
     let bytes = any::<[u8; STEP_LEN]>;
     let few = |count| vec(any::<u8>(), count).no_shrink();
-    let parts = (bytes(), few(1..5), few(3..12), vec(bytes().no_shrink(), 0..140));
+    let setup = any::<[u8; SETUP_LEN]>();
+    let parts = (setup, few(1..5), few(3..16), vec(bytes().no_shrink(), 0..140));
     parts.prop_map(|(setup, seats, mut kinds, steps)| {
         kinds.extend([SEND; 2]);
         let one_of = |choices: &[u8], byte: u8| choices[usize::from(byte) % choices.len()];
@@ -29,7 +30,7 @@ fn history() -> impl Strategy<Value = (Setup, Vec<Step>)> {
 
 /// Histories that leave one of these out show too little.
 pub fn assert_reached_every_rule(reached: &BTreeSet<&str>) {
-    let channels = ["WHISPER", "SAY", "PARTY", "GUILD", "ignored sender"];
+    let channels = ["WHISPER", "SAY", "PARTY", "GUILD", "ignored sender", "edge of the view"];
     let fallback = [
         "exact row",
         "base row",
@@ -39,17 +40,33 @@ pub fn assert_reached_every_rule(reached: &BTreeSet<&str>) {
         "original",
         "no text",
     ];
-    let limits = ["dropped delivery", "paused input", "handshake timeout"];
+    let hosts = [
+        "paused input",
+        "handshake timeout",
+        "held for a turn",
+        "held for the reserve",
+        "sender gone",
+        "drawn on the reserve",
+        "stall",
+        "bytes set aside",
+        "end behind output",
+        "output abandoned",
+        "resume",
+        "takeover",
+        "resumed language",
+        "late delivery",
+        "late answer",
+    ];
     let refusals = archext::ResultCode::ALL[1..].iter().map(|code| code.name());
-    for rule in refusals.chain(channels).chain(fallback).chain(limits) {
-        assert!(reached.contains(rule), "no history reached {rule}");
-    }
+    let rules = refusals.chain(channels).chain(fallback).chain(hosts);
+    let missed: Vec<_> = rules.filter(|rule| !reached.contains(rule)).collect();
+    assert!(missed.is_empty(), "no history reached {missed:?}");
 }
 
 #[test]
 fn every_client_sees_what_the_model_says() {
     let reached = RefCell::new(BTreeSet::new());
-    let mut runner = TestRunner::new(contextualize_config(seeded::config("histories", 128)));
+    let mut runner = TestRunner::new(contextualize_config(seeded::config("histories", 512)));
     let outcome = runner.run(&history(), |(setup, steps)| {
         let outcome = stage::play(&setup, &steps);
         reached.borrow_mut().extend(outcome.reached);

@@ -12,6 +12,8 @@ pub const SEATS: usize = 6;
 /// Each step takes this many bytes, so that dropping or changing one leaves the others alone.
 pub const STEP_LEN: usize = 8;
 
+pub const SETUP_LEN: usize = 10;
+
 /// A step's first byte picks its seat, and its second the kind of action. This one sends.
 pub const SEND: u8 = 3;
 
@@ -77,6 +79,9 @@ pub struct Setup {
     pub capabilities: &'static str,
     /// A bit for each seat that is still empty at the first step.
     pub latecomers: u8,
+    /// The server's host has one `WriteBuffer` for all its sockets.
+    pub shares_buffer: bool,
+    pub lets_linger: bool,
 }
 
 /// The places where bytes can be held up.
@@ -91,8 +96,26 @@ pub enum Valve {
 #[derive(Clone, Copy, Debug)]
 pub enum Ending {
     ServerCloses,
-    ClientCloses,
+    ServerFinishes,
+    /// The server reads the end of its input, and the client reads on.
+    HalfClose,
+    WriteError,
     Garbage,
+}
+
+/// What the server's host has to do.
+#[derive(Clone, Copy, Debug)]
+pub enum Chore {
+    Read,
+    Poll,
+    Write,
+}
+
+/// To whom the host tells a change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Through {
+    Hub,
+    Roster,
 }
 
 /// What a seat's player, its network or the server's host does.
@@ -117,7 +140,13 @@ pub enum Action {
     Authenticate(Option<&'static str>),
     /// Names are indexes into [`NAMES`].
     Enter(usize),
-    Leave,
+    Leave(Through),
+    /// The host parts the character from its connection, and keeps it in the world.
+    Linger,
+    /// Takes over the character with this name, whatever is behind it.
+    Resume(usize, Through),
+    /// Connects and negotiates, and resumes the seat's own character.
+    Reconnect,
     Rename(usize),
     Move([f64; 2]),
     Ban(bool),
@@ -157,7 +186,19 @@ pub enum Action {
     ServerMessage {
         channel: u8,
     },
+    /// The host delivers the last message from another world process, and routes a new one.
+    RemoteMessage,
     End(Ending),
+    /// A bit for each [`Chore`] that the host leaves undone from now on.
+    Neglect(u8),
+    /// The host reads the seat's socket, polls one event, or gives the seat a turn to write.
+    Once(Chore),
+    /// The seat's socket is full for so many milliseconds, while it and the next seat talk.
+    Choke(u64),
+    /// The connection ends while its socket is full, which it stays for so many milliseconds.
+    Farewell(Ending, u64),
+    /// The seat talks while the host writes nothing, and its character then enters anew.
+    Hurry,
     /// Bytes travel in pieces of this size from now on.
     Split(usize),
     /// Lets so many more bytes through, or all.
@@ -168,6 +209,8 @@ pub enum Action {
     Wait(u64),
     /// Milliseconds pass, and timers are served only then.
     Sleep(u64),
+    /// Milliseconds pass, the seat's bytes are all let through, and only then are timers served.
+    Pause(u64),
     StepBack(u64),
 }
 
@@ -195,7 +238,7 @@ impl Setup {
         let rates = [(20, 10), (20, 10), (20, 10), (5, 10), (1, 3), (7, 1000), (6, 0), (0, 10)];
         let (language_rate, text_rate, abuse_interval) =
             pick(input, &[((20, 2), (500, 150), 50), ((2, 2), (3, 7), 4)]);
-        let settings = Settings {
+        let mut settings = Settings {
             capabilities: pick(input, &[ALL, ALL, ALL, ALL, ALL, ALL, "addon-msg/1", "language/1"]),
             fingerprint: pick(input, &["sha256:AB", ""]),
             max_payload: pick(input, &[255, 255, 8]),
@@ -205,10 +248,15 @@ impl Setup {
             abuse_interval,
             // Small ones are met by a short history, and some are a whole number of packets.
             budgets: pick(input, &[[1 << 20, 256 << 10, 256 << 10], [48, 60, 300], [0, 400, 0]]),
+            reserve: 0,
         };
         let capabilities = pick(input, &LISTS[..5]);
         let latecomers = pick(input, &[0, 0, 0b00_0001, 0b10_0100, 0b01_1010, 0b11_1111]);
-        Self { settings, capabilities, latecomers }
+        // A socket that is full draws 16 KiB at least, so these last for all, one and none.
+        settings.reserve = pick(input, &[16 << 20, 20_000, 0]);
+        let (shares_buffer, lets_linger) =
+            pick(input, &[(false, false), (true, false), (false, true), (true, true)]);
+        Self { settings, capabilities, latecomers, shares_buffer, lets_linger }
     }
 }
 
@@ -220,10 +268,12 @@ impl Step {
 }
 
 fn action(input: &mut Unstructured<'_>) -> Action {
-    use {Ending::*, Valve::*};
+    use {Chore::*, Ending::*, Through::*, Valve::*};
     let (times, valves) =
         ([1, 1, 1, 2, 5, 23], [ClientWrites, ServerReads, ServerWrites, ClientReads]);
-    match byte(input) % 36 {
+    let endings = [HalfClose, ServerFinishes, ServerCloses, Garbage, WriteError];
+    let stalls = [1, 3000, 5001, 9000, 10_001];
+    match byte(input) % 50 {
         0..=2 => Action::Wait(pick(input, MILLISECONDS)),
         SEND..=6 => {
             let oddity = below(input, 8);
@@ -247,7 +297,7 @@ fn action(input: &mut Unstructured<'_>) -> Action {
         },
         11 => Action::Authenticate(pick(input, STORED)),
         12 | 13 => Action::Enter(below(input, NAMES.len())),
-        14 => Action::Leave,
+        14 => Action::Leave(pick(input, &[Hub, Roster])),
         15 => Action::Rename(below(input, NAMES.len())),
         16 => Action::Move([pick(input, COORDINATES), pick(input, COORDINATES)]),
         17 => Action::Ban(below(input, 2) == 0),
@@ -268,7 +318,7 @@ fn action(input: &mut Unstructured<'_>) -> Action {
         24 => Action::GameToServer,
         25 => Action::GameToClient(pick(input, &[0x7E, 0x01, 0xAC, 0x48])),
         26 => Action::ServerMessage { channel: pick(input, &[1, 2, 7]) },
-        27 => Action::End(pick(input, &[ServerCloses, ClientCloses, Garbage])),
+        27 => Action::End(pick(input, &endings)),
         28 => Action::Split(pick(input, &[usize::MAX, 1, 5, 19, 70])),
         29 | 30 => {
             let allowance = pick(input, &[None, None, None, Some(0), Some(0), Some(7), Some(90)]);
@@ -278,6 +328,16 @@ fn action(input: &mut Unstructured<'_>) -> Action {
         32 => Action::Sleep(pick(input, MILLISECONDS)),
         33 => Action::Return(pick(input, STORED)),
         34 => Action::LateHello(pick(input, STORED)),
-        _ => Action::StepBack(pick(input, &MILLISECONDS[..10])),
+        35 => Action::StepBack(pick(input, &[1, 100, 1000, 1001, 3000, 3_600_000])),
+        36 => Action::Farewell(pick(input, &endings[..2]), pick(input, &stalls)),
+        37 => Action::Linger,
+        38 => Action::Resume(below(input, NAMES.len()), pick(input, &[Hub, Roster])),
+        39 => Action::Reconnect,
+        40 => Action::RemoteMessage,
+        41..=43 => Action::Neglect(pick(input, &[0, 0, 0, 4, 4, 2, 6, 7, 1, 3, 5])),
+        44 | 45 => Action::Once(pick(input, &[Read, Poll, Write])),
+        46 | 47 => Action::Choke(pick(input, &stalls)),
+        48 => Action::Hurry,
+        _ => Action::Pause(pick(input, MILLISECONDS)),
     }
 }

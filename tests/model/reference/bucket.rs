@@ -17,6 +17,24 @@ impl Rate {
     }
 }
 
+/// A connection's own time. A reading up to a second back is waited out. One further back is a
+/// step of the host's clock, from which the time runs on.
+#[derive(Default)]
+pub struct Clock {
+    latest: Duration,
+    steady: Duration,
+}
+
+impl Clock {
+    pub fn read(&mut self, reading: Duration) -> Duration {
+        self.steady += reading.saturating_sub(self.latest);
+        if reading > self.latest || self.latest - reading > Duration::from_secs(1) {
+            self.latest = reading;
+        }
+        self.steady
+    }
+}
+
 pub struct Bucket {
     rate: Rate,
     /// What is missing from a full bucket, in billionths of a token.

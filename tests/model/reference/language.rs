@@ -63,7 +63,7 @@ impl Connection {
 
     fn save_wish(&mut self) {
         if let (true, Some(wish)) = (self.authenticated, &self.wish) {
-            self.notes.push(Note::Save(wish.clone()));
+            self.notes.push_back(Note::Save(wish.clone()));
             self.stored = Some(wish.clone());
         }
     }

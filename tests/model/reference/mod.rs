@@ -4,6 +4,7 @@
 pub mod bucket;
 pub mod language;
 pub mod link;
+pub mod output;
 pub mod relay;
 pub mod server;
 pub mod texts;

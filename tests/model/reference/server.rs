@@ -1,18 +1,21 @@
-//! A server: its connections, what they wait to send, and the negotiation of §4.
+//! A server: its connections, and the negotiation of §4.
+//!
+//! It says what must become of each packet. When that happens is the hub's choice, so the stage
+//! calls `parse` and `relay` as the hub gets to them.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::bucket::{Bucket, Rate};
+use super::bucket::{Bucket, Clock, Rate};
 use super::language::normalise;
 use super::link::server_handshake;
-use super::relay::Character;
+use super::output::{Output, Traffic};
+use super::relay::{Character, Held};
 use super::result::THROTTLED;
 use super::wire::field::*;
 use super::wire::{self, op, Ext, EXTENSION, HANDSHAKE};
 
 pub const SOFTWARE_NAME: &str = "Model 1.0";
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -25,13 +28,7 @@ pub struct Settings {
     pub abuse_interval: u64,
     /// For each kind of [`Traffic`].
     pub budgets: [usize; 3],
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Traffic {
-    Game,
-    Reply,
-    Delivery,
+    pub reserve: usize,
 }
 
 /// What the server tells its host.
@@ -42,9 +39,9 @@ pub enum Note {
     Negotiated(String),
     Save(String),
     Abuse(u64),
-    Dropped,
+    /// How many characters a message was routed to, or its refusal.
+    Report(Result<usize, u8>),
     Ignored,
-    Ended,
 }
 
 /// The capabilities of both lists at the lower version, sorted by name.
@@ -71,9 +68,12 @@ pub fn lists(capabilities: &str, name: &str) -> bool {
 pub struct Connection {
     settings: Settings,
     keys: usize,
-    accepted_at: Duration,
+    clock: Clock,
     handshake_steps: u8,
+    /// It takes no more input, and no character.
     pub ended: bool,
+    /// How many entries into the world there had been with its latest, or 0.
+    pub entry: u64,
     pub login: bool,
     /// `None` until HELLO.
     granted: Option<String>,
@@ -84,53 +84,42 @@ pub struct Connection {
     pub language_bucket: Bucket,
     pub text_bucket: Bucket,
     throttled: u64,
-    /// Packets that have arrived and are not parsed yet, with the time of their arrival.
-    pub input: VecDeque<(Duration, Vec<u8>)>,
-    /// The handshake's packets count towards no budget.
-    pub output: Vec<(Option<Traffic>, Vec<u8>)>,
-    pub notes: Vec<Note>,
+    pub held: Option<Held>,
+    pub output: Output,
+    pub notes: VecDeque<Note>,
     /// The rules that applied, so that a test can tell that its histories are not idle.
     pub reached: BTreeSet<&'static str>,
 }
 
 impl Connection {
-    pub fn is_open(&self) -> bool {
-        self.handshake_steps == 2 && !self.ended
+    pub fn has_shaken_hands(&self) -> bool {
+        self.handshake_steps == 2
     }
 
     pub fn has(&self, capability: &str) -> bool {
-        !self.ended && self.granted.as_ref().is_some_and(|list| lists(list, capability))
+        self.granted.as_ref().is_some_and(|list| lists(list, capability))
     }
 
-    pub fn is_over_budget(&self, traffic: Traffic) -> bool {
-        let waiting = self.output.iter().filter(|entry| entry.0 == Some(traffic));
-        waiting.map(|entry| entry.1.len()).sum::<usize>() > self.settings.budgets[traffic as usize]
+    /// Its replies leave no room to parse on.
+    pub fn is_paused(&self) -> bool {
+        self.output.is_over_budget(Traffic::Reply)
     }
 
     pub fn reply(&mut self, message: Ext) {
-        self.output.push((Some(Traffic::Reply), message.encode()));
+        self.output.push(Some(Traffic::Reply), message.encode());
     }
 
-    /// Tells whether it was queued.
-    pub fn deliver(&mut self, message: &Ext) -> bool {
-        if !self.has("addon-msg") {
-            return false;
-        }
-        if self.is_over_budget(Traffic::Delivery) {
-            self.reached.insert("dropped delivery");
-            self.notes.push(Note::Dropped);
-            return false;
-        }
-        self.output.push((Some(Traffic::Delivery), message.encode()));
-        true
+    pub fn deliver(&mut self, message: &Ext) {
+        self.output.push(Some(Traffic::Delivery), message.encode());
     }
 
     /// Tells whether it was queued.
     pub fn send_game_packet(&mut self, packet: Vec<u8>) -> bool {
         let reserved = [HANDSHAKE, EXTENSION].contains(&wire::type_of(&packet));
-        let admitted = self.is_open() && !reserved && !self.is_over_budget(Traffic::Game);
+        let is_open = self.has_shaken_hands() && !self.output.is_closed;
+        let admitted = is_open && !reserved && !self.output.is_over_budget(Traffic::Game);
         if admitted {
-            self.output.push((Some(Traffic::Game), packet));
+            self.output.push(Some(Traffic::Game), packet);
         }
         admitted
     }
@@ -138,20 +127,26 @@ impl Connection {
     pub fn throttle(&mut self) -> u8 {
         self.throttled += 1;
         if self.throttled == 1 || self.throttled % self.settings.abuse_interval == 0 {
-            self.notes.push(Note::Abuse(self.throttled));
+            self.notes.push_back(Note::Abuse(self.throttled));
         }
         THROTTLED
     }
 
-    fn shake_hands(&mut self) {
+    pub fn shake_hands(&mut self) {
         let [set_algo, public_key, complete] = server_handshake(self.keys);
         self.handshake_steps += 1;
-        if self.is_open() {
-            self.output.push((Some(Traffic::Reply), complete));
-            self.notes.push(Note::Connected);
+        if self.has_shaken_hands() {
+            self.output.push(Some(Traffic::Reply), complete);
+            self.notes.push_back(Note::Connected);
         } else {
-            self.output.extend([(None, set_algo), (None, public_key)]);
+            self.output.push(None, set_algo);
+            self.output.push(None, public_key);
         }
+    }
+
+    pub fn refuse(&mut self, request: &Ext, code: u8) {
+        let refusal = Ext::new(op::RESULT).with_number(REQUEST_ID, request.number(REQUEST_ID));
+        self.reply(refusal.with_number(RESULT, code));
     }
 
     fn answer_hello(&mut self, hello: &Ext) {
@@ -165,7 +160,7 @@ impl Connection {
             .with_number(MAX_PAYLOAD, self.settings.max_payload)
             .with_number(BURST, self.settings.message_rate.burst)
             .with_number(PER_SECOND, self.settings.message_rate.per_second);
-        self.notes.push(Note::Negotiated(granted.clone()));
+        self.notes.push_back(Note::Negotiated(granted.clone()));
         self.granted = Some(granted);
         if self.has("language") {
             self.wish = normalise(hello.block(LANGUAGE));
@@ -183,20 +178,25 @@ pub struct Server {
     pub settings: Settings,
     pub connections: Vec<Connection>,
     pub characters: Vec<Character>,
+    pub lets_linger: bool,
+    /// How often a character has entered or was resumed.
+    pub entries: u64,
 }
 
 impl Server {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, connections: Vec::new(), characters: Vec::new() }
+        let (connections, characters) = Default::default();
+        Self { settings, connections, characters, lets_linger: false, entries: 0 }
     }
 
-    pub fn accept(&mut self, login: bool, keys: usize, now: Duration) -> usize {
+    pub fn accept(&mut self, login: bool, keys: usize) -> usize {
         self.connections.push(Connection {
             settings: self.settings,
             keys,
-            accepted_at: now,
+            clock: Clock::default(),
             handshake_steps: 0,
             ended: false,
+            entry: 0,
             login,
             granted: None,
             wish: None,
@@ -206,68 +206,47 @@ impl Server {
             language_bucket: Bucket::new(self.settings.language_rate),
             text_bucket: Bucket::new(self.settings.text_rate),
             throttled: 0,
-            input: VecDeque::new(),
-            output: Vec::new(),
-            notes: Vec::new(),
+            held: None,
+            output: Output::new(self.settings.budgets),
+            notes: VecDeque::new(),
             reached: BTreeSet::new(),
         });
         self.connections.len() - 1
     }
 
-    pub fn close(&mut self, number: usize) {
-        self.leave(number);
-        self.connections[number].ended = true;
-        self.connections[number].output.clear();
-    }
-
-    pub fn fail(&mut self, number: usize) {
-        self.close(number);
-        self.connections[number].notes.push(Note::Ended);
-    }
-
-    pub fn tell_time(&mut self, now: Duration) {
-        for number in 0..self.connections.len() {
-            let connection = &mut self.connections[number];
-            let is_late = now > connection.accepted_at + HANDSHAKE_TIME;
-            if is_late && !connection.is_open() && !connection.ended {
-                connection.reached.insert("handshake timeout");
-                self.fail(number);
-            }
+    /// The connection's character goes, and what it has queued is still to be written.
+    pub fn end(&mut self, number: usize) {
+        if self.lets_linger {
+            self.linger(number);
+        } else {
+            self.leave(number);
         }
-    }
-
-    /// Works through a connection's input, for as long as its replies leave room.
-    pub fn parse(&mut self, number: usize) {
-        loop {
-            let connection = &mut self.connections[number];
-            if connection.is_over_budget(Traffic::Reply) {
-                connection.reached.insert("paused input");
-                return;
-            }
-            let Some((arrival, packet)) = connection.input.pop_front() else { return };
-            match wire::type_of(&packet) {
-                HANDSHAKE => connection.shake_hands(),
-                EXTENSION => self.handle_extension(number, arrival, &packet),
-                _ => connection.notes.push(Note::Game(packet)),
-            }
-        }
-    }
-
-    fn handle_extension(&mut self, number: usize, now: Duration, packet: &[u8]) {
         let connection = &mut self.connections[number];
-        let Some(message) = Ext::decode(packet) else {
-            return connection.notes.push(Note::Ignored);
+        (connection.ended, connection.output.is_closed, connection.held) = (true, true, None);
+    }
+
+    pub fn parse(&mut self, number: usize, arrival: Duration, packet: Vec<u8>) {
+        let in_world = self.character(number).is_some();
+        let connection = &mut self.connections[number];
+        let now = connection.clock.read(arrival);
+        if wire::type_of(&packet) != EXTENSION {
+            return connection.notes.push_back(Note::Game(packet));
+        }
+        let Some(message) = Ext::decode(&packet) else {
+            return connection.notes.push_back(Note::Ignored);
         };
         let outcome = match (message.op(), connection.granted.is_some()) {
             (op::HELLO, false) => return connection.answer_hello(&message),
             (op::SET_LANGUAGE, true) => connection.set_language(now, &message),
             (op::TEXT_REQUEST, true) => connection.answer_texts(now, &message),
-            (op::ADDON_SEND, true) => self.relay(number, now, &message),
-            _ => return connection.notes.push(Note::Ignored),
+            (op::ADDON_SEND, _) if in_world && connection.has("addon-msg") => {
+                connection.held = Some(Held { now, entry: connection.entry, message });
+                return;
+            }
+            _ => return connection.notes.push_back(Note::Ignored),
         };
         if let Err(code) = outcome {
-            let refusal = Ext::new(op::RESULT).with_number(REQUEST_ID, message.number(REQUEST_ID));
-            self.connections[number].reply(refusal.with_number(RESULT, code));
+            connection.refuse(&message, code);
         }
     }
 }

@@ -44,6 +44,13 @@ pub mod op {
 /// How many bytes each field has, with 0 for a memory block.
 pub const WIDTHS: [usize; 22] = [1, 4, 2, 2, 0, 0, 2, 2, 2, 0, 1, 0, 4, 0, 0, 1, 0, 0, 0, 0, 0, 0];
 
+/// The same for the fields 22 to 31, with `None` for one that nobody has declared.
+pub type Declared = [Option<usize>; 10];
+
+fn width(field: usize, declared: &Declared) -> Option<usize> {
+    WIDTHS.get(field).copied().or_else(|| declared[field - WIDTHS.len()])
+}
+
 /// The fields of each operation.
 pub const OPERATIONS: [&[usize]; 9] = [
     &[2, 3, 4, 5, 16],
@@ -165,10 +172,14 @@ impl Ext {
     }
 
     pub fn encode(&self) -> Vec<u8> {
+        self.encode_with(&Declared::default())
+    }
+
+    pub fn encode_with(&self, declared: &Declared) -> Vec<u8> {
         let flags: u32 = self.0.keys().map(|field| 1 << field).sum();
         let mut body = flags.to_le_bytes().to_vec();
         for (&field, bytes) in &self.0 {
-            if WIDTHS[field] == 0 {
+            if width(field, declared) == Some(0) {
                 body.extend(length(bytes.len()));
             }
             body.extend_from_slice(bytes);
@@ -178,22 +189,33 @@ impl Ext {
 
     /// `None` if the packet has another type, is cut short, or has an unknown operation.
     pub fn decode(packet: &[u8]) -> Option<Self> {
+        let message = Self::read(packet, &Declared::default())?;
+        if message.op() == op::TEXT_REPLY {
+            read_texts(message.block(field::TEXTS))?;
+        }
+        (message.op() <= op::TEXT_REPLY).then_some(message)
+    }
+
+    /// The fields of any operation. An undeclared one is ignored, unless a declared one lies behind.
+    pub fn read(packet: &[u8], declared: &Declared) -> Option<Self> {
         if type_of(packet) != EXTENSION {
             return None;
         }
         let mut rest = body_of(packet);
         let flags = little_endian(take(&mut rest, 4)?);
-        let mut message = Self::default();
-        for field in (0..WIDTHS.len()).filter(|field| flags >> field & 1 == 1) {
-            let len = match WIDTHS[field] {
-                0 => little_endian(take(&mut rest, 4)?) as usize,
-                width => width,
+        let (mut message, mut is_hidden) = (Self::default(), false);
+        for field in (0..32).filter(|field| flags >> field & 1 == 1) {
+            let len = match width(field, declared) {
+                None => {
+                    is_hidden = true;
+                    continue;
+                }
+                Some(_) if is_hidden => return None,
+                Some(0) => little_endian(take(&mut rest, 4)?) as usize,
+                Some(width) => width,
             };
             message.0.insert(field, take(&mut rest, len)?.to_vec());
         }
-        if message.op() == op::TEXT_REPLY {
-            read_texts(message.block(field::TEXTS))?;
-        }
-        (message.op() <= op::TEXT_REPLY).then_some(message)
+        Some(message)
     }
 }

@@ -1,23 +1,22 @@
 //! Each action of a history, done to the crate and to the model.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
-use archext::server::{Character as _, ConnectionId, Delivery, Group, Position, Presence};
+use archext::link::Verdict;
+use archext::server::{ConnectionId, Delivery, DeliveryError, HubError};
 use archext::wire::Packet;
-use archext::{Channel, Name, Role};
+use archext::{Channel, Role};
 
-use super::socket::Socket;
+use super::characters::typed;
+use super::socket::{End, Socket};
 use super::{audit, config, Seat, Stage};
-use crate::history::{Action, Ending, Valve, ALL, NAMES};
+use crate::history::{Action, Chore, Ending, Through, Valve, ALL, NAMES, SEATS};
 use crate::reference::link::{KEYS, TO_CLIENT};
-use crate::reference::relay::{relayed, same_name, Character};
-use crate::reference::server::Traffic;
+use crate::reference::output::Traffic;
+use crate::reference::relay::{relayed, Character};
 use crate::reference::wire::field::*;
 use crate::reference::wire::{self, op, Ext, EXTENSION};
-
-fn typed(name: &[u8]) -> Name {
-    Name::from_windows_1252(name).unwrap()
-}
 
 impl Stage {
     pub(super) fn act(&mut self, seat: usize, action: Action) {
@@ -25,18 +24,50 @@ impl Stage {
         let connect = Action::Connect { login: false, allowance: None };
         let hello = Action::Hello { major: 1, capabilities: ALL, language: "" };
         let enter = Action::Enter(seat);
+        let say = Action::Send { prefix: "A", channel: 2, target: b"", len: 8, times: 5 };
+        let [choke, unchoke] = [Some(7), None].map(|room| Action::Turn(Valve::ServerWrites, room));
         match action {
             Action::Join => self.act_all(seat, [connect, hello, enter]),
             Action::Return(stored) => {
-                self.act_all(seat, [Action::Leave, Action::Authenticate(stored), enter]);
+                self.act_all(
+                    seat,
+                    [Action::Leave(Through::Hub), Action::Authenticate(stored), enter],
+                );
             }
             Action::LateHello(stored) => {
                 self.act_all(seat, [connect, Action::Authenticate(stored), enter, hello]);
             }
+            Action::Reconnect => {
+                self.act_all(seat, [connect, hello, Action::Resume(seat, Through::Hub)]);
+            }
+            Action::Choke(span) => {
+                self.act_all(seat, [choke, say]);
+                self.act_all((seat + 1) % SEATS, [say, say, Action::Wait(span)]);
+                self.act(seat, unchoke);
+            }
+            Action::Farewell(ending, span) => {
+                let (end, wait) = (Action::End(ending), Action::Wait(span));
+                self.act_all(seat, [choke, say, Action::Wait(1), end, wait, unchoke]);
+            }
+            Action::Hurry => {
+                let (before, writing) = (self.neglected, 1 << Chore::Write as u8);
+                self.act_all(seat, [Action::Neglect(writing), say, Action::Return(None)]);
+                self.neglected = before;
+            }
+            Action::Neglect(chores) => self.neglected = chores,
+            Action::Once(Chore::Read) => _ = self.server_reads(seat),
+            Action::Once(Chore::Poll) => _ = self.server_polls(),
+            Action::Once(Chore::Write) => _ = self.server_writes(seat),
             Action::Connect { login, allowance } => self.connect(seat, login, allowance),
             Action::Bot { name, lingers } => self.add_bot(NAMES[name], lingers),
             Action::Wait(span) => self.wait(millis(span)),
             Action::Sleep(span) => self.set_clock(self.now + millis(span)),
+            Action::Pause(span) => {
+                self.move_clock(self.now + millis(span));
+                self.seats[seat].socket.iter_mut().for_each(Socket::open_all_valves);
+                self.settle();
+                self.set_clock(self.now);
+            }
             Action::StepBack(span) => {
                 let players = self.seats.iter_mut().flat_map(|seat| &mut seat.player);
                 players.for_each(|player| player.may_be_throttled = true);
@@ -61,7 +92,13 @@ impl Stage {
         let role = if login { Role::Login } else { Role::World };
         let keys = self.model.connections.len() % KEYS;
         let id = self.hub.accept(role, TO_CLIENT[keys].key.into(), self.now.into());
-        let mut socket = Socket::new(id, self.model.accept(login, keys, self.now), keys);
+        let (note, parsed) = mpsc::channel();
+        self.hub.screen(id, move |arrival, _| {
+            note.send(arrival).unwrap();
+            Verdict::Pass
+        });
+        let mut socket =
+            Socket::new(id, self.model.accept(login, keys), keys, self.moment(), parsed);
         socket.turn(Valve::ServerReads, allowance);
         match &mut self.seats[seat].player {
             Some(player) => player.connect(role, keys, self.now),
@@ -82,12 +119,12 @@ impl Stage {
                 let in_world = self.model.character(number).is_some();
                 self.model.connections[number].authenticate(stored, in_world);
             }
-            Action::Enter(name) => self.enter(seat, id, number, NAMES[name]),
-            Action::Leave => {
-                self.hub.leave_world(id);
-                self.model.leave(number);
-                self.seats[seat].player.iter_mut().for_each(|player| player.set_in_world(false));
-            }
+            // The hub may or may not know by now that such a connection is lost.
+            Action::Enter(_) | Action::Resume(..)
+                if socket.is_late || socket.end == Some(End::Garbage) => {}
+            Action::Enter(name) => self.enter(id, number, NAMES[name]),
+            Action::Resume(name, way) => self.resume(id, number, NAMES[name], way),
+            Action::Leave(way) => self.leave(id, number, way),
             Action::GameToClient(packet_type) => {
                 let body = self.next_serial().to_le_bytes();
                 let sent = self.hub.send_game_packet(id, Packet::new(packet_type, &body));
@@ -95,7 +132,9 @@ impl Stage {
                 assert_eq!(sent.is_ok(), self.model.connections[number].send_game_packet(packet));
             }
             Action::ServerMessage { channel } => self.send_server_message(id, number, channel),
-            Action::Rename(_)
+            Action::RemoteMessage => self.send_remote_message(id, number),
+            Action::Linger
+            | Action::Rename(_)
             | Action::Move(_)
             | Action::Ban(_)
             | Action::Group { .. }
@@ -108,86 +147,31 @@ impl Stage {
     }
 
     fn end(&mut self, seat: usize, ending: Ending) {
-        let socket = self.seats[seat].socket.as_ref().unwrap();
-        // A paused server reads nothing, so it would not learn of the end.
-        let paused = self.model.connections[socket.number].is_over_budget(Traffic::Reply);
-        match ending {
-            Ending::ClientCloses if !paused => self.hub.handle_eof(socket.id),
-            Ending::Garbage if !paused && socket.to_server.is_between_frames() => {
-                self.hub.handle_input(socket.id, self.now.into(), b"GET / HTTP/1.1");
+        let moment = self.moment();
+        let socket = self.seats[seat].socket.as_mut().unwrap();
+        match (ending, socket.end) {
+            (Ending::HalfClose, None) => {
+                self.hub.handle_eof(socket.id);
+                socket.end = Some(End::Graceful);
             }
-            _ => return self.close(seat),
-        }
-        self.model.fail(socket.number);
-    }
-
-    fn enter(&mut self, seat: usize, id: ConnectionId, number: usize, name: &[u8]) {
-        let allowed = !self.model.connections[number].login
-            && self.model.character(number).is_none()
-            && self.model.named(name).is_none();
-        assert_eq!(self.hub.enter_world(id, typed(name)).is_ok(), allowed);
-        if allowed {
-            let cid = self.hub.player(id).unwrap().cid();
-            self.add_character(cid, name).connection = Some(number);
-            self.model.connections[number].announce_account_language();
-            self.audit.plays(number, cid, name);
-            self.seats[seat].player.iter_mut().for_each(|player| player.set_in_world(true));
-        }
-    }
-
-    fn add_bot(&mut self, name: &[u8], lingers: bool) {
-        let presence = if lingers { Presence::Lingering } else { Presence::Bot };
-        let cid = self.hub.roster_mut().enter(typed(name), presence).map(|bot| bot.cid());
-        assert_eq!(cid.is_ok(), self.model.named(name).is_none());
-        if let Ok(cid) = cid {
-            self.add_character(cid, name).lingers = lingers;
-        }
-    }
-
-    /// The specification leaves CIDs to the server, so the model takes the roster's.
-    fn add_character(&mut self, cid: i32, name: &[u8]) -> &mut Character {
-        assert!(cid != 0 && self.cids.insert(cid), "CID {cid} is the server's, or was used");
-        self.model.characters.push(Character { cid, name: name.to_vec(), ..Character::default() });
-        self.model.characters.last_mut().unwrap()
-    }
-
-    fn change_character(&mut self, id: ConnectionId, number: usize, action: Action) {
-        let player = self.hub.player(id).map(|player| player.id());
-        assert_eq!(player.is_some(), self.model.character(number).is_some());
-        let Some(player) = player else { return };
-        let roster = self.hub.roster_mut();
-        if let Action::Rename(name) = action {
-            let owner = self.model.named(NAMES[name]);
-            let is_free = owner.is_none_or(|owner| owner.connection == Some(number));
-            assert_eq!(roster.rename(player, typed(NAMES[name])).is_ok(), is_free);
-            if !is_free {
-                return;
+            (Ending::Garbage, None) if socket.to_server.is_between_frames() => {
+                let garbage = b"GET / HTTP/1.1";
+                self.hub.handle_input(socket.id, self.now.into(), garbage);
+                socket.reads.push((moment, garbage.len()));
+                socket.end = Some(End::Garbage);
             }
-        }
-        let character = self.model.character(number).unwrap();
-        match action {
-            Action::Rename(name) => {
-                character.name = NAMES[name].to_vec();
-                self.audit.plays(number, character.cid, &character.name);
+            (Ending::ServerFinishes, None | Some(End::Graceful)) => {
+                self.hub.finish(socket.id);
+                self.model.end(socket.number);
+                socket.unparsed.clear();
+                socket.end = Some(End::Graceful);
             }
-            Action::Move([x, z]) => {
-                roster.move_to(player, Position { x, z }).unwrap();
-                character.position = [x, z];
+            (Ending::WriteError, _) => {
+                self.hub.handle_write_error(socket.id);
+                self.model.connections[socket.number].output.discard();
+                socket.full = None;
             }
-            Action::Ban(banned) => {
-                roster.set_chat_banned(player, banned).unwrap();
-                character.banned = banned;
-            }
-            Action::Group { kind, number } => {
-                roster.set_group(player, [Group::Party, Group::Guild][kind], number).unwrap();
-                character.groups[kind] = number;
-            }
-            Action::Ignore(name, ignored) => {
-                roster.set_ignored(player, typed(NAMES[name]), ignored).unwrap();
-                character.ignores.retain(|listed| !same_name(listed, NAMES[name]));
-                character.ignores.extend(ignored.then(|| NAMES[name].to_vec()));
-            }
-            _ => unreachable!("{action:?} changes no character"),
+            _ => self.close(seat),
         }
     }
 
@@ -201,8 +185,43 @@ impl Stage {
             payload,
         );
         let message = relayed(&addon_send(prefix, channel, payload), &Character::default(), target);
-        let queued = self.hub.deliver(id, &delivery.unwrap()).is_ok();
-        assert_eq!(queued, self.model.connections[number].deliver(&message));
+        self.deliver(id, number, &delivery.unwrap(), &message, true);
+    }
+
+    fn send_remote_message(&mut self, id: ConnectionId, number: usize) {
+        let sender = Character { cid: -1, name: b"Far".to_vec(), ..Character::default() };
+        let message = relayed(&addon_send("A", 4, b"hi"), &sender, &[]);
+        let next = Delivery::from_bytes(config::limits(&self.model.settings), message.encode());
+        let Some((delivery, entries)) = self.remote.replace((next.unwrap(), self.model.entries))
+        else {
+            return;
+        };
+        let entry = self.model.connections[number].entry;
+        let is_for_it = entry == 0 || entry <= entries && self.model.character(number).is_some();
+        self.outcome.reached.extend((entry > entries).then_some("late delivery"));
+        self.deliver(id, number, &delivery, &message, is_for_it);
+    }
+
+    /// The host's own messages cannot be held, so they are refused when there is no room.
+    fn deliver(
+        &mut self,
+        id: ConnectionId,
+        number: usize,
+        delivery: &Delivery,
+        message: &Ext,
+        is_for_it: bool,
+    ) {
+        let connection = &mut self.model.connections[number];
+        let allowed = is_for_it && connection.has("addon-msg") && !connection.output.is_closed;
+        let output = &mut connection.output;
+        let has_reserve = output.backlog(Traffic::Delivery) < self.model.settings.reserve;
+        let has_room =
+            !output.is_over_budget(Traffic::Delivery) || has_reserve && !output.is_stalled;
+        match self.hub.deliver(id, delivery) {
+            Ok(()) if allowed => connection.deliver(message),
+            Err(HubError::Delivery(DeliveryError::Dropped { .. })) if !has_room => output.lost += 1,
+            outcome => assert!(outcome.is_err() && !allowed, "a delivery gave {outcome:?}"),
+        }
     }
 
     fn next_serial(&mut self) -> u32 {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::reference::bucket::Rate;
+use crate::reference::relay::same_name;
 use crate::reference::server::lists;
 use crate::reference::wire::field::*;
 use crate::reference::wire::{self, little_endian, op, Ext, EXTENSION};
@@ -80,6 +81,9 @@ impl Audit {
         let Some(serial) = serial(message).filter(|_| !from_server) else { return };
 
         let (origin, arrival, sent) = self.sent.get(&serial).expect("nobody sent this message");
+        let mut played = self.records[&recipient].identities.iter();
+        let is_target = played.any(|(_, name)| same_name(name, sent.block(TARGET)));
+        assert!(is_target || sent.number(CHANNEL) != 1, "a whisper reached another character");
         for field in [PREFIX, CHANNEL, PAYLOAD] {
             assert_eq!(message.block(field), sent.block(field), "a message was changed");
         }

@@ -51,6 +51,8 @@ pub fn server_config(settings: &Settings) -> Config {
     config.set_language_rate = rate(settings.language_rate);
     config.text_request_rate = rate(settings.text_rate);
     config.abuse_report_interval = settings.abuse_interval;
+    config.reserve = settings.reserve;
+    config.report_messages = true;
     let link = &mut config.link;
     [link.game_budget, link.reply_budget, link.delivery_budget] = settings.budgets;
     config

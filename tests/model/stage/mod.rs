@@ -2,16 +2,20 @@
 
 mod actions;
 pub mod audit;
+mod characters;
 pub mod config;
+mod host;
 mod network;
 mod player;
+mod schedule;
 mod socket;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use archext::server::Hub;
+use archext::server::{Delivery, Hub, PlayerId};
+use archext::WriteBuffer;
 
 use crate::history::{Action, Setup, Step, ALL, SEATS};
 use crate::reference::relay::VIEW_RADIUS;
@@ -39,12 +43,18 @@ struct Stage {
     hub: Hub,
     model: Server,
     audit: Audit,
+    /// A bit for each chore that the host leaves undone.
+    neglected: u8,
+    shared_buffer: Option<WriteBuffer>,
+    /// A message from another world process, and how many entries came before it was routed.
+    remote: Option<(Delivery, u64)>,
     seats: [Seat; SEATS],
     now: Duration,
     /// The time that has really passed, which a clock that steps back does not lower.
     elapsed: Duration,
     serial: u32,
-    cids: BTreeSet<i32>,
+    /// Every character that there ever was, by CID.
+    players: BTreeMap<i32, PlayerId>,
     outcome: Outcome,
 }
 
@@ -64,21 +74,31 @@ impl Stage {
         for (seat, asks_for) in seats.iter_mut().zip([Some(ALL), Some(setup.capabilities), None]) {
             seat.player = Some(Player::new(setup.settings, asks_for));
         }
+        let mut hub = Hub::new(Arc::new(config::server_config(&setup.settings)), VIEW_RADIUS);
+        let mut model = Server::new(setup.settings);
+        hub.set_lingering(setup.lets_linger);
+        model.lets_linger = setup.lets_linger;
         Self {
-            hub: Hub::new(Arc::new(config::server_config(&setup.settings)), VIEW_RADIUS),
-            model: Server::new(setup.settings),
+            hub,
+            model,
             audit: Audit::default(),
+            neglected: 0,
+            shared_buffer: setup.shares_buffer.then(WriteBuffer::new),
+            remote: None,
             seats,
             now: Duration::from_secs(60),
             elapsed: Duration::ZERO,
             serial: 0,
-            cids: BTreeSet::new(),
+            players: BTreeMap::new(),
             outcome: Outcome::default(),
         }
     }
 
-    /// Lets everything through that was held up, and then closes every connection.
+    /// The host catches up while sockets are still full. Then everything is let through that was
+    /// held up, and every connection is closed.
     fn finish(mut self) -> Outcome {
+        self.act(0, Action::Neglect(0));
+        self.wait(schedule::LONGEST_DELAY);
         self.seats.iter_mut().flat_map(|seat| &mut seat.socket).for_each(Socket::open_all_valves);
         self.settle();
         self.wait(Duration::from_secs(3600));
@@ -89,6 +109,8 @@ impl Stage {
         assert_eq!(self.hub.roster().len(), self.model.characters.len());
         self.audit.check_rate(self.model.settings.message_rate);
         self.outcome.reached.extend(self.model.connections.iter().flat_map(|c| &c.reached));
+        let mut players = self.seats.iter().flat_map(|seat| &seat.player);
+        self.outcome.reached.extend(players.any(|it| it.had_late_answer).then_some("late answer"));
         self.outcome
     }
 }

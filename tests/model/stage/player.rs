@@ -1,6 +1,6 @@
 //! The crate's client, and what it must do with each request and each packet.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use archext::client::{self, Cause, Event, Failure, Mode, Request, To};
@@ -51,8 +51,9 @@ pub struct Player {
     queued: Vec<Ext>,
     /// Requests that were written on this connection, and had no answer.
     written: Vec<Ext>,
-    /// The ids of requests that had no answer in time. A stalled socket may yet write them.
-    unanswered: Vec<u32>,
+    /// The ids that have had their outcome. A stalled socket may write one that has timed out.
+    settled: BTreeSet<u32>,
+    pub had_late_answer: bool,
     expected: VecDeque<Told>,
 }
 
@@ -74,7 +75,8 @@ impl Player {
             last_id: 0,
             queued: Vec::new(),
             written: Vec::new(),
-            unanswered: Vec::new(),
+            settled: BTreeSet::new(),
+            had_late_answer: false,
             expected: VecDeque::new(),
         }
     }
@@ -184,7 +186,7 @@ impl Player {
         assert_eq!(packet, request.canonical().encode());
         match request.op() {
             op::HELLO => return assert_eq!(request.text(CAPABILITIES), asks_for),
-            _ if self.unanswered.contains(&request.number(REQUEST_ID)) => return,
+            _ if self.settled.contains(&request.number(REQUEST_ID)) => return,
             op::SET_LANGUAGE => assert!(self.has("language")),
             _ => {
                 let same_line = |other: &Ext| other.block(PREFIX) == request.block(PREFIX);
@@ -244,9 +246,15 @@ impl Player {
         if let Told::Message(message) = &mut expected {
             let id = message.number(REQUEST_ID);
             self.written.retain(|request| request.number(REQUEST_ID) != id);
-            if message.op() == op::LANGUAGE_ACK {
-                // The event has no id.
-                *message = message.clone().with_number(REQUEST_ID, 0_u32);
+            // No id has a second outcome, but a late LANGUAGE_ACK still changes the language.
+            if id != 0 && !self.settled.insert(id) {
+                self.had_late_answer = true;
+                expected = match message.op() {
+                    op::LANGUAGE_ACK => {
+                        Told::Message(message.clone().with_number(REQUEST_ID, 0_u32))
+                    }
+                    _ => Told::Ignored,
+                };
             }
         }
         assert_eq!(told, expected);
@@ -277,15 +285,13 @@ impl Player {
             (Some(Request::Texts(kind)), Some(request)) => {
                 assert_eq!(kind.as_str(), request.text(TEXT_KIND));
             }
-            // A language change has no id until it goes out, and a refusal may follow `NoAnswer`.
+            // A language change has no id until it goes out.
             (Some(Request::Language(_)), _) => {}
-            _ => assert!(!is_message && matches!(failure.cause, Cause::Refused(_)), "{failure:?}"),
-        }
-        if failure.cause == Cause::NoAnswer && !is_message {
-            self.unanswered.push(id);
+            _ => panic!("{failure:?} is of no open request"),
         }
         let Cause::Refused(code) = failure.cause else {
             assert!(!(is_message && written.is_some()), "a written message failed: {failure:?}");
+            assert!(self.settled.insert(id), "a second outcome: {failure:?}");
             return None;
         };
         let throttled = is_message && code.0 == THROTTLED;
@@ -325,8 +331,8 @@ fn message_of(event: Event) -> Ext {
             .with_number(SENDER_CID, message.sender_cid as u32)
             .with_block(SENDER_NAME, name(message.sender))
             .with_block(PAYLOAD, message.payload),
-        Event::LanguageChanged { language, languages, .. } => Ext::new(op::LANGUAGE_ACK)
-            .with_number(REQUEST_ID, 0_u32)
+        Event::LanguageChanged { id, language, languages } => Ext::new(op::LANGUAGE_ACK)
+            .with_number(REQUEST_ID, id.map_or(0, |id| id.get()))
             .with_block(LANGUAGE, language.as_str())
             .with_block(LANGUAGES, list(&languages)),
         Event::Texts(reply) => {

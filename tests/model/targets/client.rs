@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use arbitrary::Unstructured;
-use archext::client::{Cause, Config, Connection, Event, Failure, Request, To};
+use archext::client::{Cause, Config, Connection, Event, Failure, Request, RequestId, Texts, To};
 use archext::wire::Packet;
 use archext::{link, Role, TextKind, Time, WriteBuffer};
 
+use super::own;
 use super::peer::{assert_safe_to_log, later, Peer};
 use crate::history::{byte, pick};
 use crate::reference::link::{Listener, TO_SERVER};
@@ -16,15 +17,18 @@ use crate::reference::wire::{field, op, Ext};
 struct Host {
     client: Connection,
     now: Duration,
-    /// The ids of the messages that were accepted, and are neither written nor reported as failed.
+    /// The ids of the messages and notices that were accepted, and are not written.
     owed: BTreeSet<u32>,
-    /// A server can refuse a message that is still on its way out. That is its report.
-    refused: BTreeSet<u32>,
+    /// The ids of the requests that were accepted and must have an outcome.
+    awaited: BTreeSet<u32>,
+    /// The ids that have had theirs. A server can refuse a message that is still on its way out.
+    settled: BTreeSet<u32>,
 }
 
 pub fn run(data: &[u8]) {
     let input = &mut Unstructured::new(data);
     let mut config = Config::default();
+    config.declare(own::capability()).unwrap();
     config.extensions = byte(input) % 8 != 1;
     config.link.allow_clear_game_packets = pick(input, &[false, true]);
     config.tables_fingerprint = pick(input, &["X", ""]).parse().ok();
@@ -35,7 +39,8 @@ pub fn run(data: &[u8]) {
         client: Connection::new(config),
         now: Duration::ZERO,
         owed: [].into(),
-        refused: [].into(),
+        awaited: [].into(),
+        settled: [].into(),
     };
     // The client outlives its sockets.
     for _ in 0..3 {
@@ -46,10 +51,8 @@ pub fn run(data: &[u8]) {
     }
     host.client.handle_eof();
     assert!(host.poll().is_some(), "the client outlived its socket");
-    assert!(
-        host.owed.is_subset(&host.refused),
-        "messages were neither written nor reported as failed"
-    );
+    assert!(host.owed.is_subset(&host.settled), "messages were neither written nor failed");
+    assert!(host.awaited.is_subset(&host.settled), "requests had no outcome");
 }
 
 impl Host {
@@ -61,7 +64,7 @@ impl Host {
         self.client.handle_input(self.now.into(), &peer.opening(input));
         while !input.is_empty() {
             let now = Time::from(self.now);
-            match byte(input) % 32 {
+            match byte(input) % 36 {
                 0..=11 => {
                     let piece_len = pick(input, &[usize::MAX, usize::MAX, 1, 7]);
                     for piece in peer.next_bytes(input).chunks(piece_len) {
@@ -91,12 +94,20 @@ impl Host {
             22 | 23 => session.enter_world(),
             24 => session.leave_world(),
             25 => session.set_language(pick(input, &["fr", "de", ""]).parse().ok()),
-            26 => _ = session.request_texts(TextKind::NpcName, &[1]),
+            26 => self
+                .awaited
+                .extend(session.request_texts(TextKind::NpcName, &[1]).map(RequestId::get)),
             27 => _ = self.client.send_game_packet(Packet::new(0x7E, b"game")),
+            32 | 33 => {
+                let id = session.request(own::FETCH, own::record(byte(input)));
+                self.awaited.extend(id.map(RequestId::get));
+            }
+            34 => self.owed.extend(session.request(own::STORE, own::record(1)).map(RequestId::get)),
+            35 => self.client.finish(),
             _ => {
                 let prefix = pick(input, &["A", "B"]).parse().unwrap();
-                let id = session.send_message(prefix, To::Say, b"!");
-                self.owed.extend(id.map(|id| id.get()));
+                let id = session.send_message(prefix, pick(input, &[To::Say, To::Server]), b"!");
+                self.owed.extend(id.map(RequestId::get));
             }
         }
     }
@@ -105,9 +116,10 @@ impl Host {
         while self.client.poll_transmit(self.now.into(), out) && room > 0 {
             let count = out.len().min(room);
             let packets = listener.hear(&out[..count]);
-            for message in packets.iter().filter_map(|packet| Ext::decode(packet)) {
+            for message in packets.iter().filter_map(|packet| Ext::read(packet, &own::WIDTHS)) {
                 let id = message.number(field::REQUEST_ID);
-                assert!(message.op() != op::ADDON_SEND || self.owed.remove(&id), "written twice");
+                let has_no_answer = [op::ADDON_SEND, own::STORE_CODE].contains(&message.op());
+                assert!(!has_no_answer || self.owed.remove(&id), "written twice, or after failing");
             }
             out.advance(count);
             room -= count;
@@ -119,20 +131,21 @@ impl Host {
         loop {
             let polled = self.client.poll_event();
             assert_safe_to_log(&polled);
-            match polled {
-                Ok(Some(Event::Failed(Failure {
-                    id, request, cause: Cause::Refused(_), ..
-                }))) => {
-                    self.refused.extend(request.and(id).map(|id| id.get()));
+            let id = match polled {
+                Ok(Some(Event::Failed(Failure { id, request, cause, .. }))) => {
+                    let has_no_answer =
+                        matches!(request, Some(Request::Message(_) | Request::Own(own::STORE)));
+                    if has_no_answer && !matches!(cause, Cause::Refused(_)) {
+                        assert!(self.owed.remove(&id.unwrap().get()), "written and failed");
+                    }
+                    id
                 }
-                Ok(Some(Event::Failed(Failure {
-                    id, request: Some(Request::Message(_)), ..
-                }))) => {
-                    assert!(self.owed.remove(&id.unwrap().get()), "written and failed, or twice");
-                }
-                Ok(Some(_)) => {}
+                Ok(Some(Event::Answered { id, .. })) => Some(id),
+                Ok(Some(Event::Texts(Texts { id, .. }) | Event::LanguageChanged { id, .. })) => id,
+                Ok(Some(_)) => None,
                 end => return end.err(),
-            }
+            };
+            assert!(id.is_none_or(|id| self.settled.insert(id.get())), "a second outcome");
         }
     }
 }

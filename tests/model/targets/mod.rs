@@ -5,5 +5,6 @@ pub mod client;
 pub mod decode;
 pub mod history;
 pub mod messages;
+mod own;
 mod peer;
 pub mod server;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 
+use super::own;
 use crate::history::{byte, pick, ALL};
 use crate::reference::link::{client_handshake, server_handshake, Way, TO_CLIENT, TO_SERVER};
 use crate::reference::wire::field::*;
@@ -41,13 +42,13 @@ impl Peer {
             3 => self.way.frame(byte(input).into(), raw(input)),
             4 | 5 => self.way.frame(byte(input).into(), &any_packet(input)),
             6 => {
-                let mut frame = self.way.frame(0, &any_message(input).encode());
+                let mut frame = self.way.frame(0, &any_message(input));
                 let at = usize::from(byte(input)) % frame.len();
                 frame[at] ^= byte(input);
                 frame
             }
             _ => {
-                let frame = self.way.frame(0, &any_message(input).encode());
+                let frame = self.way.frame(0, &any_message(input));
                 frame.repeat(pick(input, &[1, 1, 1, 4]))
             }
         }
@@ -64,12 +65,12 @@ fn any_packet(input: &mut Unstructured<'_>) -> Vec<u8> {
 }
 
 /// Each field has a value that gets it far, or else whatever the fuzzer likes.
-fn any_message(input: &mut Unstructured<'_>) -> Ext {
-    let operation = usize::from(byte(input)) % OPERATIONS.len();
-    let mut message = Ext::new(operation as u32);
-    for &field in OPERATIONS[operation] {
+fn any_message(input: &mut Unstructured<'_>) -> Vec<u8> {
+    let operation = u32::from(byte(input)) % (own::CODES.end() + 1);
+    let mut message = Ext::new(operation);
+    for &field in *OPERATIONS.get(operation as usize).unwrap_or(&&[REQUEST_ID, PAYLOAD][..]) {
         let usual: &[&[u8]] = match field {
-            CAPABILITIES => &[ALL.as_bytes()],
+            CAPABILITIES => &[own::LISTS[0], own::LISTS[1], ALL.as_bytes()],
             PREFIX => &[b"A", b"AC.x"],
             TARGET | SENDER_NAME => &[b"alice", b"BOB", b"Carol"],
             LANGUAGE => &[b"fr-CA", b"pt_br"],
@@ -87,7 +88,11 @@ fn any_message(input: &mut Unstructured<'_>) -> Ext {
             _ => message.with_number(field, input.arbitrary::<u32>().unwrap_or_default()),
         };
     }
-    message
+    let flags = if operation <= 1 || own::CODES.contains(&operation) { byte(input) } else { 0 };
+    for field in (22..=24).filter(|field| flags >> (field - 22) & 1 == 1) {
+        message = message.with_block(field, b"ok");
+    }
+    message.encode_with(&own::WIDTHS)
 }
 
 /// The clock goes on, back, or to the end of its range.

@@ -1,17 +1,21 @@
 //! Anything a client can send, into a server's connection, whole or split into its halves.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{mpsc, Arc};
 use std::time::Duration;
 
 use arbitrary::Unstructured;
+use archext::link::{self, Verdict};
 use archext::server::{
-    Connection, Event, Output, PlayerId, Presence, Reader, Roster, Session, Writer,
+    Call, Connection, Event, Output, PlayerId, Presence, Reader, Reserve, Roster, Session, Writer,
 };
-use archext::{link, Role, Time, WriteBuffer};
+use archext::{Channel, ResultCode, Role, Time, WriteBuffer};
 
+use super::own;
 use super::peer::{assert_safe_to_log, later, Peer};
 use crate::history::{byte, pick, Setup};
 use crate::reference::link::{Listener, TO_CLIENT};
+use crate::reference::server::lists;
 use crate::reference::wire::field::*;
 use crate::reference::wire::{self, op, Ext, EXTENSION};
 use crate::stage::config::server_config;
@@ -35,8 +39,9 @@ impl Machine {
     fn split(self) -> Self {
         match self {
             Self::Whole(whole) => {
-                let Ok(halves) = whole.split();
-                Self::Halves(halves.into())
+                let Ok((reader, mut writer)) = whole.split();
+                writer.draw_on(&Reserve::new(1000));
+                Self::Halves((reader, writer).into())
             }
             halves => halves,
         }
@@ -55,6 +60,13 @@ impl Machine {
         }
     }
 
+    fn tell_time(&mut self, now: Time) {
+        either!(&mut *self, 0 => handle_timeout(now));
+        either!(&mut *self, 1 => handle_timeout(now));
+        let deadlines = [either!(&*self, 0 => poll_timeout()), either!(self, 1 => poll_timeout())];
+        assert!(deadlines.iter().flatten().all(|&deadline| deadline > now));
+    }
+
     fn session(&mut self) -> &mut Session {
         either!(self, 0 => session_mut())
     }
@@ -65,7 +77,13 @@ struct Host {
     alice: PlayerId,
     listener: Listener,
     out: WriteBuffer,
-    acknowledged: bool,
+    /// What HELLO_ACK has granted.
+    granted: Option<String>,
+    /// How the host settles its next call or message of its own channels.
+    manner: u8,
+    kept: Vec<Call>,
+    /// How many outcomes were written under each request id.
+    outcomes: BTreeMap<u32, usize>,
     error: Option<link::Error>,
 }
 
@@ -73,18 +91,28 @@ pub fn run(data: &[u8]) {
     let input = &mut Unstructured::new(data);
     let settings = Setup::from_bytes(input.bytes(6).unwrap_or_default()).settings;
     let mut config = server_config(&settings);
+    config.declare(own::capability()).unwrap();
+    config.own_channels = vec![Channel::Server, Channel::Named];
     config.link.allow_clear_game_packets = pick(input, &[false, true]);
     config.link.max_paused_input = pick(input, &[1 << 20, 100]);
     let role = pick(input, &[Role::World, Role::World, Role::Login]);
     let mut connection =
         Connection::new(Arc::new(config), role, TO_CLIENT[0].key.into(), Time::ZERO);
     let (mut peer, mut now, mut host) = (Peer::client(), Duration::ZERO, Host::new());
+    let (note, parsed) = mpsc::channel();
+    connection.screen(move |_, packet| {
+        note.send(packet.as_bytes().to_vec()).unwrap();
+        Verdict::Pass
+    });
     connection.session_mut().enter_world();
-    connection.handle_input(Time::ZERO, &peer.opening(input));
     let mut machine = Machine::Whole(Box::new(connection));
+    if pick(input, &[false, true]) {
+        machine = machine.split();
+    }
+    either!(&mut machine, 0 => handle_input(Time::ZERO, &peer.opening(input)));
 
     while !input.is_empty() {
-        match (byte(input) % 16, &mut machine) {
+        match (byte(input) % 19, &mut machine) {
             (0..=7, machine) => {
                 let piece_len = pick(input, &[usize::MAX, usize::MAX, 1, 7]);
                 for piece in peer.next_bytes(input).chunks(piece_len) {
@@ -96,25 +124,21 @@ pub fn run(data: &[u8]) {
                 either!(machine, 0 => handle_input(now.into(), &peer.next_bytes(input)))
             }
             (9 | 10, machine) => _ = host.write(machine, byte(input).into()),
-            (11, Machine::Whole(whole)) => {
+            (11, machine) => {
                 now = later(now, input);
-                whole.handle_timeout(now.into());
-                assert!(whole.poll_timeout().is_none_or(|deadline| deadline > now.into()));
+                machine.tell_time(now.into());
             }
-            (11, _) => now = later(now, input),
             (12, machine) => machine.session().authenticate(pick(input, &["fr", ""]).parse().ok()),
             (13, machine) => machine.session().enter_world(),
             (14, machine) => machine.session().leave_world(),
+            (15, _) => host.manner = byte(input),
+            (16, machine) => _ = machine.session().status().push(own::CHANGED, own::record(3)),
+            (17, _) => host.kept.drain(..).for_each(|call| _ = call.answer(own::record(3))),
             _ => machine = machine.split(),
         }
     }
-    either!(&mut machine, 0 => handle_eof());
-    // A paused connection comes to its end once its replies are read.
-    while host.error.is_none() {
-        host.poll(&mut machine);
-        let written = host.write(&mut machine, usize::MAX);
-        assert!(written || host.error.is_some(), "the connection is stuck");
-    }
+    let owes_nothing = host.wind_up(&mut machine);
+    host.check_outcomes(parsed.try_iter(), owes_nothing);
 }
 
 impl Host {
@@ -123,7 +147,8 @@ impl Host {
         roster.enter("Bob".parse().unwrap(), Presence::Bot).unwrap();
         let alice = roster.enter("Alice".parse().unwrap(), Presence::Bot).unwrap().id();
         let (listener, out) = (Listener::new(&TO_CLIENT[0]), WriteBuffer::new());
-        Self { roster, alice, listener, out, acknowledged: false, error: None }
+        let (granted, manner, kept, outcomes, error) = Default::default();
+        Self { roster, alice, listener, out, granted, manner, kept, outcomes, error }
     }
 
     fn poll(&mut self, machine: &mut Machine) {
@@ -133,21 +158,32 @@ impl Host {
             let error = polled.as_ref().err().copied();
             assert!(self.error.is_none() || self.error == error, "an error did not last");
             self.error = error;
-            match polled {
-                Ok(Some(Event::Negotiated(deal))) => {
-                    let presence = Presence::Connected((), deal.grant);
-                    self.roster.set_presence(self.alice, presence).unwrap();
-                }
-                Ok(Some(Event::Relay(request))) => {
-                    let alice = self.roster.get(self.alice).unwrap();
-                    if let Some(echo) = machine.session().relay(request, &self.roster, alice, drop)
-                    {
-                        assert_safe_to_log(&either!(machine, 1 => deliver(&echo)));
-                    }
-                }
-                Ok(Some(_)) => {}
-                Ok(None) | Err(_) => return,
+            let Ok(Some(event)) = polled else { return };
+            self.act(event, machine);
+        }
+    }
+
+    fn act(&mut self, event: Event, machine: &mut Machine) {
+        let (alice, len) = (self.roster.get(self.alice).unwrap(), self.manner);
+        let mut echo = None;
+        match (event, self.manner % 5) {
+            (Event::Negotiated(deal), _) => {
+                self.roster.set_presence(self.alice, Presence::Connected((), deal.grant)).unwrap();
             }
+            (Event::Relay(request), _) => {
+                echo = machine.session().relay(request, &self.roster, alice, drop);
+            }
+            (Event::Call(call), 0) => _ = call.answer(own::record(len)),
+            (Event::Call(call), 1) => _ = call.refuse(own::MISSING),
+            (Event::Call(call), 2) => self.kept.push(call),
+            (Event::Channel(mut message), 0) => _ = message.answer(&vec![0; len.into()]),
+            (Event::Channel(message), 1) => message.refuse(ResultCode::NOT_ALLOWED),
+            (Event::Channel(message), 2) => echo = message.route(alice, [], drop),
+            (Event::Channel(message), 3) => message.accept(),
+            _ => {}
+        }
+        if let Some(echo) = echo {
+            assert_safe_to_log(&either!(machine, 1 => deliver(&echo)));
         }
     }
 
@@ -158,15 +194,58 @@ impl Host {
         let packets = self.listener.hear(&self.out[..count]);
         self.out.advance(count);
         for packet in packets.iter().filter(|packet| wire::type_of(packet) == EXTENSION) {
-            let message = Ext::decode(packet).unwrap();
-            assert_eq!(*packet, message.canonical().encode());
-            assert_eq!(message.op() == op::HELLO_ACK, !self.acknowledged, "HELLO_ACK comes first");
-            self.acknowledged = true;
-            if message.op() == op::ADDON_RECV {
-                assert_eq!(message.text(SENDER_NAME), "Alice");
-                assert!(!message.block(PREFIX).starts_with(b"AC."));
-            }
+            self.check_message(packet);
         }
         has_bytes
+    }
+
+    fn check_message(&mut self, packet: &[u8]) {
+        let message = Ext::read(packet, &own::WIDTHS).unwrap();
+        assert_eq!(message.op() == op::HELLO_ACK, self.granted.is_none(), "HELLO_ACK comes first");
+        let granted = self.granted.get_or_insert_with(|| message.text(CAPABILITIES));
+        let is_standard = Ext::decode(packet).is_some_and(|it| packet == it.canonical().encode());
+        let may_be_own = message.op() == op::HELLO_ACK || own::CODES.contains(&message.op());
+        assert!(is_standard || may_be_own && lists(granted, own::NAME), "it wrote {message:?}");
+        if message.op() == op::ADDON_RECV {
+            let is_answer = message.number(CHANNEL) >= 6 && message.block(SENDER_NAME).is_empty();
+            assert!(is_answer || message.text(SENDER_NAME) == "Alice");
+            assert!(!message.block(PREFIX).starts_with(b"AC."));
+        }
+        *self.outcomes.entry(message.number(REQUEST_ID)).or_default() += 1;
+    }
+
+    /// Ends the input and writes the rest. Tells whether every answer had the chance to go out.
+    fn wind_up(&mut self, machine: &mut Machine) -> bool {
+        let was_in_time = self.kept.is_empty() || !machine.session().status().has_ended();
+        self.kept.clear();
+        self.manner = 0;
+        either!(machine, 0 => handle_eof());
+        // A paused connection comes to its end once its replies are read.
+        for round in 0.. {
+            self.poll(machine);
+            while self.write(machine, usize::MAX) {}
+            if self.error.is_some() {
+                break;
+            }
+            assert!(round < 10_000, "the connection is stuck");
+        }
+        was_in_time && self.error != Some(link::Error::OutputAbandoned)
+    }
+
+    /// No request has two outcomes, and each that awaits an answer has one.
+    fn check_outcomes(&self, parsed: impl Iterator<Item = Vec<u8>>, owes_nothing: bool) {
+        let is_hello = |packet: &[u8]| Ext::decode(packet).is_some_and(|it| it.op() == op::HELLO);
+        let negotiated = parsed.skip_while(|packet| !is_hello(packet));
+        let all: Vec<_> = negotiated.map(|it| Ext::read(&it, &Default::default())).collect();
+        let unreadable = all.iter().filter(|request| request.is_none()).count();
+        let ids = all.iter().flatten().map(|request| request.number(REQUEST_ID));
+        for id in ids.chain(self.outcomes.keys().copied()).filter(|&id| id != 0) {
+            let asked = all.iter().flatten().filter(|request| request.number(REQUEST_ID) == id);
+            let answered = [op::SET_LANGUAGE, op::TEXT_REQUEST, own::FETCH_CODE];
+            let awaited = asked.clone().filter(|request| answered.contains(&request.op())).count();
+            let outcomes = self.outcomes.get(&id).copied().unwrap_or(0);
+            assert!(outcomes <= asked.count() + unreadable, "a request had a second outcome");
+            assert!(outcomes >= awaited || !owes_nothing, "a request had no outcome");
+        }
     }
 }
