@@ -145,10 +145,16 @@ impl Hub {
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
         // After a step back every deadline moves, and not only those that are due.
-        let has_stepped = now < core::mem::replace(&mut self.told, now);
+        let before = core::mem::replace(&mut self.told, now);
+        let has_stepped = now < before;
         let due = self.agenda.deadlines.iter().take_while(|(at, _)| has_stepped || *at <= now);
         for id in due.map(|&(_, id)| id).collect::<Vec<_>>() {
-            self.update(id, |entry| entry.connection.handle_timeout(now));
+            self.update(id, |entry| {
+                if has_stepped {
+                    entry.connection.handle_timeout(before);
+                }
+                entry.connection.handle_timeout(now);
+            });
         }
     }
 

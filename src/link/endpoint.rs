@@ -48,7 +48,13 @@ impl Link {
         Self::new(Direction::ToClient, config, key, now, Arc::new(()))
     }
 
-    pub(crate) fn new(outward: Direction, config: &Config, key: Key, now: Time, me: Owner) -> Self {
+    pub(crate) fn new(
+        outward: Direction,
+        config: &Config,
+        key: Key,
+        now: Time,
+        me: Arc<dyn Owner>,
+    ) -> Self {
         let mut receiver = Receiver::new(outward.reversed(), config);
         receiver.opening = Some(Box::new(Opening::new(outward, config, key, now)));
         Self { receiver, sender: Sender::new(outward, config, me) }

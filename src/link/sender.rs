@@ -79,12 +79,12 @@ pub struct Sender {
     game: Budget,
     pub(crate) replies: Budget,
     pub(crate) deliveries: Budget,
-    me: Owner,
+    me: Arc<dyn Owner>,
     pub(crate) tracer: Option<Tracer>,
 }
 
 impl Sender {
-    pub(super) fn new(direction: Direction, config: &Config, me: Owner) -> Self {
+    pub(super) fn new(direction: Direction, config: &Config, me: Arc<dyn Owner>) -> Self {
         let budget = |limit| Budget { waiting: 0, limit };
         Self {
             direction,

@@ -1,5 +1,5 @@
 use alloc::collections::BTreeMap;
-use alloc::sync::{Arc, Weak};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::Deref;
 use core::{fmt, mem};
@@ -33,18 +33,23 @@ const KEPT_CAPACITY: usize = 64 << 10;
 pub struct WriteBuffer {
     pub(super) bytes: Vec<u8>,
     written: usize,
-    owner: Option<Weak<dyn Send + Sync>>,
+    owner: Option<Arc<dyn Owner>>,
     /// By the address of their owner, which no other can take while it is referred to here.
     aside: BTreeMap<usize, Unwritten>,
     /// At this many entries, `aside` is cleared of those whose owner has gone.
     sweep_at: usize,
 }
 
-/// Stands for one connection, and lives as long as it does.
-pub(crate) type Owner = Arc<dyn Send + Sync>;
+/// Stands for one connection, which holds it for as long as it lives.
+pub(crate) trait Owner: Send + Sync {
+    /// The socket has taken all that the connection gave.
+    fn note_written(&self) {}
+}
+
+impl Owner for () {}
 
 struct Unwritten {
-    owner: Weak<dyn Send + Sync>,
+    owner: Arc<dyn Owner>,
     bytes: Vec<u8>,
     written: usize,
 }
@@ -65,31 +70,35 @@ impl WriteBuffer {
 
     /// Says that all of it was written.
     pub fn clear(&mut self) {
+        if let Some(owner) = &self.owner {
+            owner.note_written();
+        }
         self.written = 0;
         self.bytes.clear();
         self.bytes.shrink_to(KEPT_CAPACITY);
     }
 
     /// From now on the buffer shows the bytes of `owner`, and nobody else's.
-    pub(super) fn claim(&mut self, owner: &Owner) {
-        let address = Arc::as_ptr(owner).addr();
-        if self.owner.as_ref().is_some_and(|present| present.as_ptr().addr() == address) {
+    pub(super) fn claim(&mut self, owner: &Arc<dyn Owner>) {
+        if self.owner.as_ref().is_some_and(|present| Arc::ptr_eq(present, owner)) {
             return;
         }
-        let previous = self.owner.replace(Arc::downgrade(owner));
+        let previous = self.owner.replace(Arc::clone(owner));
         if let Some(previous) = previous.filter(|_| !self.is_empty()) {
             self.set_aside(previous);
         }
-        if let Some(Unwritten { bytes, written, .. }) = self.aside.remove(&address) {
+        if let Some(Unwritten { bytes, written, .. }) =
+            self.aside.remove(&Arc::as_ptr(owner).addr())
+        {
             (self.bytes, self.written) = (bytes, written);
         }
     }
 
-    fn set_aside(&mut self, owner: Weak<dyn Send + Sync>) {
+    fn set_aside(&mut self, owner: Arc<dyn Owner>) {
         let (bytes, written) = (mem::take(&mut self.bytes), mem::take(&mut self.written));
-        self.aside.insert(owner.as_ptr().addr(), Unwritten { owner, bytes, written });
+        self.aside.insert(Arc::as_ptr(&owner).addr(), Unwritten { owner, bytes, written });
         if self.aside.len() >= self.sweep_at {
-            self.aside.retain(|_, unwritten| unwritten.owner.strong_count() > 0);
+            self.aside.retain(|_, unwritten| Arc::strong_count(&unwritten.owner) > 1);
             self.sweep_at = 2 * self.aside.len();
         }
     }

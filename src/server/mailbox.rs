@@ -1,6 +1,7 @@
 //! The way from a session to its connection's sending half. The host carries nothing between them,
 //! so a reply can be neither lost, nor overtaken, nor given to another client.
 
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use core::mem;
 use core::sync::atomic::Ordering::{Acquire, Release, SeqCst};
@@ -14,15 +15,18 @@ use crate::wire::Packet;
 
 #[derive(Debug)]
 pub(super) enum Mail {
-    Setup(Setup),
+    /// Boxed, since thousands of replies can wait and each would take its size.
+    Setup(Box<Setup>),
     Reply(Packet),
 }
 
 impl Mail {
     fn packet(&self) -> Option<&Packet> {
         match self {
-            Self::Setup(Setup::Cipher(_)) => None,
-            Self::Setup(Setup::Clear(packet) | Setup::Complete(_, packet)) => Some(packet),
+            Self::Setup(setup) => match &**setup {
+                Setup::Cipher(_) => None,
+                Setup::Clear(packet) | Setup::Complete(_, packet) => Some(packet),
+            },
             Self::Reply(packet) => Some(packet),
         }
     }
@@ -30,7 +34,7 @@ impl Mail {
     /// What it adds to the backlog. Clear steps do not pass through the sender's queue.
     fn len(&self) -> usize {
         match self {
-            Self::Setup(Setup::Clear(_)) => 0,
+            Self::Setup(setup) if matches!(**setup, Setup::Clear(_)) => 0,
             _ => self.packet().map_or(0, |packet| packet.as_bytes().len()),
         }
     }

@@ -61,7 +61,7 @@ impl Reader {
         self.arrivals.note(now, &self.receiver);
         self.receiver.handle_input(bytes);
         let mailbox = &self.session.status.0.mailbox;
-        self.receiver.shake_hands(now, |setup| _ = mailbox.post(Mail::Setup(setup)));
+        self.receiver.shake_hands(now, |setup| _ = mailbox.post(Mail::Setup(Box::new(setup))));
     }
 
     /// The socket has no more to give. What it gave is still delivered.

@@ -2,7 +2,7 @@
 
 use alloc::sync::Arc;
 use core::fmt;
-use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use spin::{Mutex, Once};
@@ -10,6 +10,7 @@ use spin::{Mutex, Once};
 use super::mailbox::{Mail, Mailbox};
 use super::{Account, Config, Grant};
 use crate::extension::{Flow, Granted, InvalidMessage, Operation, Record};
+use crate::link::write_buffer::Owner;
 use crate::link::Direction;
 use crate::wire::{Message, Packet};
 use crate::{Language, ResultCode};
@@ -54,6 +55,8 @@ pub struct Status(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     stay: AtomicU64,
     pub(super) has_ended: AtomicBool,
+    /// The host has written the last batch, though it may not have come for the next.
+    pub(super) is_written: AtomicBool,
     /// Set once HELLO_ACK is in the mailbox, so that nothing can overtake it.
     pub(super) agreed: Once<(Grant, Granted)>,
     pub(super) mailbox: Mailbox,
@@ -64,6 +67,12 @@ pub(super) struct Shared {
     pub(super) language: Mutex<Language>,
     /// `None` until the player is authenticated.
     pub(super) account: Mutex<Option<Account>>,
+}
+
+impl Owner for Shared {
+    fn note_written(&self) {
+        self.is_written.store(true, Relaxed);
+    }
 }
 
 /// Why a message that the client did not ask for was not queued. The connection is unharmed.
@@ -89,6 +98,7 @@ impl Status {
         Self(Arc::new(Shared {
             stay: NEVER_ENTERED.into(),
             has_ended: false.into(),
+            is_written: true.into(),
             agreed: Once::new(),
             mailbox: Mailbox::new(config.link.reply_budget),
             longest_packet: config.link.longest_packet(Direction::ToClient),

@@ -210,6 +210,7 @@ impl Writer {
             self.mailbox().note_drained(replies - self.sender.replies.waiting);
         }
         self.unwritten = out.len();
+        self.status.0.is_written.store(!has_bytes, Relaxed);
         self.is_stalled &= self.sender.has_output();
         self.settle();
         has_bytes
@@ -250,12 +251,13 @@ impl Writer {
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
+        self.settle();
         let Some(timer) = &mut self.timer else { return };
         match self.state {
-            State::Finishing if timer.has_run_out(now, self.close_timeout) => {
+            State::Finishing if timer.has_run_out_fairly(now, self.close_timeout) => {
                 self.give_up(State::Abandoned);
             }
-            State::Open if timer.has_run_out(now, self.lag_timeout) => {
+            State::Open if timer.has_run_out_fairly(now, self.lag_timeout) => {
                 self.is_stalled = true;
                 let shed = self.sender.shed_deliveries();
                 self.count_dropped(shed as u64);
@@ -274,7 +276,7 @@ impl Writer {
         if self.mailbox().has_mail() {
             for mail in self.mailbox().take_all() {
                 match mail {
-                    Mail::Setup(setup) => self.sender.set_up(setup),
+                    Mail::Setup(setup) => self.sender.set_up(*setup),
                     Mail::Reply(packet) => self.sender.push(Outgoing::Reply(packet)),
                 }
             }
@@ -298,6 +300,9 @@ impl Writer {
 
     /// Brings the draw on the reserve and the timer into line with the queue.
     fn settle(&mut self) {
+        if self.status.0.is_written.load(Relaxed) {
+            self.unwritten = 0;
+        }
         let (deliveries, is_writing) = (&self.sender.deliveries, self.unwritten > 0);
         let is_behind = deliveries.is_exceeded() || is_writing && deliveries.waiting > 0;
         let may_draw = self.state == State::Open && !self.is_stalled;

@@ -1,5 +1,6 @@
 //! Steady time from a host's clock, which may step back.
 
+use core::mem;
 use core::time::Duration;
 
 use super::Time;
@@ -7,6 +8,9 @@ use super::Time;
 /// Readings that are out of order by up to this much are waited out. Taking them for steps would
 /// count the same time twice.
 const DISORDER: Duration = Duration::from_secs(1);
+
+/// A host that misses a deadline by more than this was paused, and then gets this long to catch up.
+const LENIENCE: Duration = Duration::from_secs(1);
 
 /// Turns the host's readings into a time that never goes back, and deadlines into the host's time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,12 +52,13 @@ impl Clock {
 pub(crate) struct Timer {
     clock: Clock,
     end: Option<Time>,
+    was_extended: bool,
 }
 
 impl Timer {
     pub(crate) fn started(reading: Time, allowed: Duration) -> Self {
         let mut clock = Clock::default();
-        Self { end: Some(clock.tick(reading).first_after(allowed)), clock }
+        Self { end: Some(clock.tick(reading).first_after(allowed)), clock, was_extended: false }
     }
 
     pub(crate) fn tick(&mut self, reading: Time) {
@@ -67,5 +72,17 @@ impl Timer {
     pub(crate) fn has_run_out(&mut self, reading: Time, allowed: Duration) -> bool {
         let now = self.clock.tick(reading);
         now >= *self.end.get_or_insert(now.first_after(allowed))
+    }
+
+    /// The same for a wait on a socket, which may have had room all through a pause of the host.
+    /// Such a pause extends the wait once, so that the host can try to write.
+    pub(crate) fn has_run_out_fairly(&mut self, reading: Time, allowed: Duration) -> bool {
+        let (has_run_out, now) = (self.has_run_out(reading, allowed), self.clock.now());
+        let was_paused = self.end.is_some_and(|end| now - end > LENIENCE);
+        if was_paused && !mem::replace(&mut self.was_extended, true) {
+            self.end = Some(now + LENIENCE);
+            return false;
+        }
+        has_run_out
     }
 }

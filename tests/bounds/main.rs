@@ -1,6 +1,7 @@
 //! How much memory a peer can make a server hold, by a counting allocator. `--nocapture` shows the
 //! figures.
 
+mod crowd;
 mod rig;
 #[path = "../support/seeded.rs"]
 #[allow(dead_code, reason = "only the switch for long runs is of use here")]
@@ -8,7 +9,7 @@ mod seeded;
 
 use std::sync::Arc;
 
-use archext::link::Error;
+use archext::link::{self, Error, Link};
 use archext::server::{Config, PlainConnection};
 use archext::text::Catalogue;
 use archext::wire::{texts, Message, Packet};
@@ -107,19 +108,55 @@ fn dripped_bytes_are_copied_a_bounded_number_of_times() {
     }
 }
 
+/// Leaves the host with bytes that it cannot write.
+fn fill_socket(rig: &mut Rig, client: &mut Client) {
+    rig.with_hub(|hub| {
+        hub.send_game_packet(client.id, Packet::new(0x7E, &[])).unwrap();
+        assert!(hub.poll_transmit(client.id, &mut client.out));
+    });
+}
+
+fn outwait_lag(rig: &mut Rig) {
+    for now in [0, 5001].map(Time::from_millis) {
+        rig.with_hub(|hub| hub.handle_timeout(now));
+    }
+    rig.poll();
+}
+
+/// The smallest messages, each with one recipient, cost the most for each byte of the reserve.
+#[test]
+fn a_lagging_peer_holds_a_few_times_the_reserve_and_gives_it_back_when_it_has_stalled() {
+    let mut config = generous(0);
+    config.reserve = 1 << 20;
+    let mut rig = Rig::new(config);
+    let (mut deaf, mut talker) = (rig.join(0), rig.join(1));
+    fill_socket(&mut rig, &mut deaf);
+    let whispers = talker.frame(addon_send(b"A", WHISPER, b"")).repeat(30_000);
+    let left = rig.offer(talker.id, &whispers);
+    assert!(!left.is_empty(), "the sender should wait for the reserve");
+    assert_within("lagging on a reserve of 1 MiB, peak", rig.meter.peak, 4 * MIB);
+    outwait_lag(&mut rig);
+    assert!(rig.offer(talker.id, left).is_empty());
+    assert_within("stalled after lagging, held", rig.meter.held, OUTPUT);
+}
+
 #[test]
 fn a_peer_that_never_reads_stops_costing_memory() {
     let mut rig = Rig::new(generous(0));
     let (mut deaf, mut talker) = (rig.join(0), rig.join(1));
     let whispers = talker.frame(addon_send(b"A", WHISPER, b"")).repeat(6000);
     let refusals = deaf.frame(refused_message()).repeat(10_000);
-    rig.offer(talker.id, &whispers);
-    let unread = rig.offer(deaf.id, &refusals);
+    fill_socket(&mut rig, &mut deaf);
+    rig.feed(talker.id, &talker.frame(addon_send(b"A", WHISPER, b"")));
+    outwait_lag(&mut rig);
+
+    assert!(rig.offer(talker.id, &whispers).is_empty());
+    let unread = rig.offer(deaf.id, &refusals).len();
     assert_within("never reading, peak", rig.meter.peak, OUTPUT);
 
     let full = rig.meter.held;
-    rig.offer(talker.id, &whispers[..whispers.len() / 10]);
-    assert!(!unread.is_empty() && !rig.hub.wants_input(deaf.id));
+    assert!(rig.offer(talker.id, &whispers).is_empty());
+    assert!(unread > 0 && !rig.hub.wants_input(deaf.id));
     assert_within("never reading, growth once full", rig.meter.held.saturating_sub(full), 0);
 
     while rig.with_hub(|hub| hub.send_game_packet(deaf.id, Packet::new(0x7E, &[]))).is_ok() {}
@@ -137,6 +174,58 @@ fn a_peer_that_never_reads_is_cut_off_by_a_host_that_reads_on() {
         assert_ne!(rig.drain(&mut deaf), 0);
     }
     assert_eq!(rig.error, Some(Error::NotReading));
+}
+
+#[test]
+fn a_hub_that_is_not_polled_asks_for_no_more_input_and_takes_no_more_than_its_limit() {
+    let mut rig = Rig::new(Config::default());
+    let mut client = rig.join(0);
+    let (id, read) = (client.id, client.frame(game_packet(1 << 10)).repeat(16));
+    let mut reads = 0;
+    while rig.hub.wants_input(id) {
+        rig.with_hub(|hub| hub.handle_input(id, Time::ZERO, &read));
+        reads += 1;
+    }
+    assert_eq!(reads, (64usize << 10).div_ceil(read.len()));
+    assert_within("a hub that is not polled, peak", rig.meter.peak, IDLE + INPUT);
+    rig.poll();
+    assert!(rig.hub.wants_input(id));
+
+    (0..4000).for_each(|_| rig.with_hub(|hub| hub.handle_input(id, Time::ZERO, &read)));
+    assert_within("a hub that is not polled nor paused, peak", rig.meter.peak, PAUSED_INPUT);
+    rig.poll();
+    assert_eq!(rig.error, Some(Error::NotReading));
+}
+
+#[test]
+fn a_client_that_is_not_polled_asks_for_no_more_input_and_makes_no_events() {
+    let (mut meter, mut client) = (Meter::default(), client::Connection::new(Default::default()));
+    let mut server = Link::server(&Default::default(), [1; 32].into(), Time::ZERO);
+    let mut out = WriteBuffer::new();
+    meter.watch(|| client.connect(Role::World, [2; 32].into(), Time::ZERO));
+    for _ in 0..2 {
+        meter.watch(|| client.poll_transmit(Time::ZERO, &mut out));
+        server.handle_input(Time::ZERO, &out);
+        out.clear();
+        let mut answer = WriteBuffer::new();
+        server.poll_transmit(&mut answer);
+        meter.watch(|| client.handle_input(Time::ZERO, &answer));
+    }
+    assert_eq!(server.poll_event(), Ok(Some(link::Event::Connected)));
+    server.send(Message::Result { request_id: 0, result: 4 }.to_packet()).unwrap();
+    server.poll_transmit(&mut out);
+    let read = out.repeat(400);
+
+    while client.wants_input() {
+        meter.watch(|| client.handle_input(Time::ZERO, &read));
+    }
+    assert_within("a client that is not polled, peak", meter.peak, IDLE + INPUT);
+    for _ in 0..(60 << 20) / read.len() {
+        meter.watch(|| client.handle_input(Time::ZERO, &read));
+    }
+    assert_within("a client that is not polled nor paused, peak", meter.peak, 32 * MIB);
+    assert_eq!(client.poll_event(), Ok(Some(client::Event::Connected)));
+    assert_eq!(client.poll_event(), Err(Error::NotReading));
 }
 
 /// Sends a request `count` times, and reads only when the server stops listening.
@@ -272,6 +361,25 @@ fn an_idle_connection_holds_11_kib_whatever_it_has_carried() {
     let most = (256..=512).step_by(32).map(|len| cost_of_idling(chat(len))).max().unwrap();
     assert_within("idle, after messages", most, IDLE);
     assert_within("idle, after heavy traffic", cost_of_idling(heavy), IDLE);
+}
+
+#[test]
+fn a_host_that_polls_nothing_leaves_no_list_growing() {
+    let mut rig = Rig::new(Config::default());
+    let request = rig.accept().output();
+    let mut churn = |count| {
+        for _ in 0..count {
+            rig.with_hub(|hub| {
+                let id = hub.accept(Role::World, [1; 32].into(), Time::ZERO);
+                hub.handle_input(id, Time::ZERO, &request);
+                assert!(hub.wants_input(id));
+                hub.close(id);
+            });
+        }
+        rig.meter.held
+    };
+    let after_few = churn(100);
+    assert_within("a hub that is never polled, after 10,000 connections", churn(9900), after_few);
 }
 
 /// Key schedules take most of the time, so only a long run lets every connection get as far as

@@ -98,7 +98,7 @@ impl Rig {
         for _ in 0..2 {
             self.feed(client.id, &client.output());
             let mut answer = Vec::with_capacity(256);
-            self.write(&mut client, |bytes| answer.extend_from_slice(bytes));
+            self.write(&mut client, usize::MAX, |bytes| answer.extend_from_slice(bytes));
             client.link.handle_input(self.now, &answer);
         }
         assert_eq!(client.link.poll_event(), Ok(Some(link::Event::Connected)));
@@ -157,19 +157,29 @@ impl Rig {
 
     /// The client reads all that waits for it. Tells how many bytes that was.
     pub(crate) fn drain(&mut self, client: &mut Client) -> usize {
-        let mut count = 0;
-        self.write(client, |bytes| count += bytes.len());
+        let count = self.write(client, usize::MAX, |_| {});
+        self.poll();
         count
     }
 
-    fn write(&mut self, client: &mut Client, mut socket: impl FnMut(&[u8])) {
+    /// Makes at most so many whole writes, and tells how many bytes they had.
+    pub(crate) fn write(
+        &mut self,
+        client: &mut Client,
+        writes: usize,
+        mut socket: impl FnMut(&[u8]),
+    ) -> usize {
         self.meter.watch(|| {
-            while self.hub.poll_transmit(client.id, &mut client.out) {
-                socket(&client.out);
-                client.out.clear();
-            }
-        });
-        self.poll();
+            let write = |_| {
+                self.hub.poll_transmit(client.id, &mut client.out).then(|| {
+                    let len = client.out.len();
+                    socket(&client.out);
+                    client.out.clear();
+                    len
+                })
+            };
+            (0..writes).map_while(write).sum()
+        })
     }
 
     pub(crate) fn close(&mut self, client: Client) {

@@ -63,6 +63,12 @@ fn a_clock_that_steps_back_earns_nothing() {
 }
 
 #[test]
+fn a_step_back_of_over_a_second_earns_nothing_and_costs_nothing() {
+    let mut sender = sender(20, 10);
+    assert_eq!([3_600_000, 0, 100, 1100].map(|now| sender.tokens(ms(now))), [20, 0, 1, 10]);
+}
+
+#[test]
 fn a_year_at_the_highest_rate_gives_exactly_one_burst() {
     let mut sender = sender(20, u16::MAX);
     assert_eq!([0, 365 * 86_400_000, u64::MAX].map(|now| sender.tokens(ms(now))), [20; 3]);

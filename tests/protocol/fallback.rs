@@ -14,9 +14,13 @@ fn section(entries: &[(&str, &str)]) -> BTreeMap<String, String> {
 
 fn titles(ferryman: &str) -> Titles {
     Titles {
-        titles: section(&[("Ferryman", ferryman), ("Blank", "")]),
-        names: section(&[("Old Well", "Vieux puits"), ("<Ferryman>Charon", "Le nocher")]),
-        suffixes: section(&[("North Gate", "Porte nord")]),
+        titles: section(&[("Ferryman", ferryman), ("Blank", ""), ("Guide", "Guide")]),
+        names: section(&[
+            ("Old Well", "Vieux puits"),
+            ("<Ferryman>Charon", "Le nocher"),
+            ("Oasis", "Oasis"),
+        ]),
+        suffixes: section(&[("North Gate", "Porte nord"), ("Port", "Port")]),
     }
 }
 
@@ -62,6 +66,7 @@ fn titles_translate_a_whole_name_or_its_parts() {
         ("<Ferryman>   North Gate ", "<Passeur> Porte nord"),
         ("<Guard> North Gate", "<Guard> Porte nord"),
         ("<Ferryman>", "<Passeur>"),
+        ("<Guide> North Gate", "<Guide> Porte nord"),
     ];
     for (original, expected) in cases {
         assert_eq!(titled(TextKind::NpcName, original), expected);
@@ -78,6 +83,9 @@ fn if_titles_find_nothing_the_chain_goes_on_to_english() {
         "<Ferryman",
         "A <Ferryman>",
         "<Blank> Eloi",
+        "<Guide> Eloi",
+        "<Guide>Port",
+        "Oasis",
     ] {
         assert_eq!(titled(TextKind::NpcName, original), "English", "{original}");
     }

@@ -111,7 +111,7 @@ fn only_connections_with_new_output_are_writable_each_once() {
 }
 
 #[test]
-fn a_host_that_never_asks_what_is_writable_leaves_no_list_growing() {
+fn connections_that_were_closed_meanwhile_do_not_push_another_off_the_writable_list() {
     let mut sim = Sim::new();
     let stays = sim.player("Alix");
     let others = [(); 100].map(|()| sim.connect_raw(Role::World));
@@ -120,8 +120,7 @@ fn a_host_that_never_asks_what_is_writable_leaves_no_list_growing() {
         sim.hub.send_game_packet(id, game_packet(b"")).unwrap();
         sim.hub.close(id);
     }
-    assert!(format!("{:?}", sim.hub).matches("ConnectionId").count() < 10);
-    assert_eq!(sim.hub.poll_writable(), Some(stays));
+    assert_eq!([(); 2].map(|()| sim.hub.poll_writable()), [Some(stays), None]);
 }
 
 #[test]

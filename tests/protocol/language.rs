@@ -55,6 +55,27 @@ fn the_applied_language_is_the_wish_or_its_base_or_the_default() {
 }
 
 #[test]
+fn archcores_rule_takes_the_first_offered_language_with_the_same_base() {
+    let mut sim = Sim::with(|config| {
+        config.languages = ["en", "pt-BR", "pt-PT", "zh-CN", "zh"].map(p).into();
+        config.language_rule = server::LanguageRule::SameBase;
+    });
+    for (wish, expected) in [
+        ("pt", "pt-BR"),
+        ("pt-AO", "pt-BR"),
+        ("pt-PT", "pt-PT"),
+        ("zh-TW", "zh-CN"),
+        ("zh", "zh"),
+        ("en-GB", "en"),
+        ("ko", "fr"),
+    ] {
+        let (wished, stored) = (greeted(&mut sim, ALL, wish), greeted(&mut sim, ALL, ""));
+        sim.hub.authenticate(stored, Some(p(wish)));
+        assert_eq!([wished, stored].map(|id| applied(&sim, id)), [p(expected); 2], "{wish}");
+    }
+}
+
+#[test]
 fn the_exact_language_wins_over_its_base() {
     let mut sim = Sim::with(|config| config.languages = ["pt", "pt-BR"].map(p).into());
     let id = greeted(&mut sim, ALL, "pt-br");

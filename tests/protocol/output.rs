@@ -16,20 +16,20 @@ use crate::sim::{addon_send, drain, events, game_packet, hello, key, p, server_c
 /// RESULT takes 30 bytes, so the fourth exceeds this.
 const REPLY_BUDGET: usize = 90;
 
-fn news(payload: &[u8]) -> Delivery {
+pub(crate) fn news(payload: &[u8]) -> Delivery {
     Delivery::from_server(Limits::default(), p("AC.News"), Channel::Say, None, payload).unwrap()
 }
 
-fn refused() -> Packet {
+pub(crate) fn refused() -> Packet {
     Message::SetLanguage { request_id: 1, language: b"" }.to_packet()
 }
 
-fn wire(client: &mut Link, packets: impl IntoIterator<Item = Packet>) -> Vec<u8> {
+pub(crate) fn wire(client: &mut Link, packets: impl IntoIterator<Item = Packet>) -> Vec<u8> {
     packets.into_iter().for_each(|packet| client.send(packet).unwrap());
     drain(|out| client.poll_transmit(out))
 }
 
-fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
+pub(crate) fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
     client.handle_input(Time::ZERO, bytes);
     let name = |event| match event {
         link::Event::Packet(packet) => {
@@ -41,7 +41,7 @@ fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
 }
 
 /// An open connection with small budgets, and its client, which has sent `first`.
-fn open(first: Option<Message<'_>>) -> (Connection, Link) {
+pub(crate) fn open(first: Option<Message<'_>>) -> (Connection, Link) {
     let mut config = server_config();
     (config.link.reply_budget, config.link.delivery_budget, config.link.max_paused_input) =
         (REPLY_BUDGET, 0, 84);
