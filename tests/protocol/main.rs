@@ -1,6 +1,7 @@
 //! The specification and the rulings, one rule to a test, on real machines joined by a simulated
 //! network. They are one binary so that they link once.
 
+mod extension_pair;
 mod script;
 #[path = "../support/seeded.rs"]
 mod seeded;
@@ -11,6 +12,13 @@ mod bucket;
 mod clocks;
 mod crowd;
 mod ending;
+mod extension_calls;
+mod extension_channels;
+mod extension_declarations;
+mod extension_running;
+mod extension_twin;
+mod extension_watching;
+mod extension_wire;
 mod fallback;
 mod hub;
 mod language;

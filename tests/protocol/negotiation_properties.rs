@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 
+use archext::extension::{Capability, Field, Operation, Record};
 use archext::server::{self, Grant, Output};
 use archext::wire::{Message, Packet};
 use archext::{client, Capabilities, Role, Time};
@@ -11,6 +12,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use crate::extension_pair::{asking, serving, Layer, Pair};
 use crate::script::{negotiated_with, Ack, ACK};
 use crate::sim::{server_config, Sim};
 
@@ -77,6 +79,51 @@ fn answer(
     iter::from_fn(|| plain.poll_output()).filter_map(reply).collect()
 }
 
+/// The capabilities of hosts. Each has a field of HELLO since version 1, and a notice, a push and a
+/// field of HELLO_ACK for each of the versions 1 to 3.
+const OWN: &[&str] = &["addon-data", "saved-vars"];
+
+fn own_versions() -> impl Strategy<Value = Versions> {
+    btree_map(select(OWN), prop_oneof![4 => 1..4u32, 1 => 1..=u32::MAX], 0..4)
+}
+
+fn index(name: &str) -> u8 {
+    OWN.iter().position(|own| *own == name).unwrap() as u8
+}
+
+fn minor(name: &str) -> u16 {
+    3 + u16::from(index(name))
+}
+
+fn in_hello(name: &str) -> Field<u32> {
+    Field::reserved(22 + index(name), "in_hello")
+}
+
+/// What a version adds. A later one takes a lower field, which would hide the earlier ones.
+fn added(name: &str, version: u32) -> (Operation, Operation, Field<u32>) {
+    let offset = index(name) + 2 * (3 - version as u8);
+    let (notice, push) =
+        (Operation::notice(10 + offset, "TELL"), Operation::push(20 + offset, "PUSH"));
+    (
+        notice.since(version),
+        push.since(version),
+        Field::reserved(24 + offset, "in_ack").since(version),
+    )
+}
+
+/// A host knows nothing of the versions after its own.
+fn declarations(versions: &Versions) -> impl Iterator<Item = Capability> + '_ {
+    versions.iter().map(|(&name, &version)| {
+        let first = Capability::new(name, version).minor_version(minor(name));
+        (1..=version.min(3)).fold(first.in_hello(in_hello(name), move || version), |own, since| {
+            let (notice, push, field) = added(name, since);
+            own.operation(notice)
+                .operation(push)
+                .in_hello_ack(field, move |hello| hello.get(in_hello(name)))
+        })
+    })
+}
+
 proptest! {
     #![proptest_config(crate::seeded::config("negotiation", 128))]
 
@@ -92,6 +139,44 @@ proptest! {
         prop_assert_eq!(&sim.client(id).agreement().unwrap().capabilities, &granted.capabilities);
         let has = |wanted| common.iter().any(|(name, _)| *name == wanted);
         prop_assert_eq!((granted.grant.addon_messages(), granted.grant.language()), (has("addon-msg"), has("language")));
+    }
+
+    #[test]
+    fn hosts_capabilities_carry_just_what_the_highest_common_version_has(asked in own_versions(), offered in own_versions()) {
+        let mut pair = Pair::unconnected(Layer::Plain, serving(declarations(&offered)), asking(declarations(&asked)));
+        let Some(server::Event::Negotiated(hello)) = pair.server_events().pop() else { panic!("no agreement") };
+        let Some(client::Event::Negotiated(ack)) = pair.events().pop() else { panic!("no agreement") };
+        prop_assert_eq!(&ack.capabilities, &hello.capabilities);
+        prop_assert!(hello.grant.addon_messages() && hello.grant.language());
+        prop_assert_eq!(hello.version.minor, asked.keys().map(|name| minor(name)).fold(2, u16::max));
+
+        // The first one's field of HELLO hides the second's from a server that does not know it.
+        let is_readable = !asked.contains_key(OWN[0]) || offered.contains_key(OWN[0]);
+        let mut announced = 2;
+        for &name in OWN {
+            let granted = asked.get(name).min(offered.get(name)).copied().filter(|_| is_readable);
+            prop_assert_eq!((pair.status().own_version(name), ack.capabilities.version(name)), (granted, granted));
+            announced = granted.map_or(announced, |_| minor(name));
+            for version in 1..=3 {
+                let ((notice, push, field), exists) = (added(name, version), granted >= Some(version));
+                prop_assert_eq!(ack.fields.get(field), if exists { asked[name] } else { 0 });
+                prop_assert_eq!(pair.client().request(notice, Record::new()).is_ok(), exists);
+                prop_assert_eq!(pair.status().push(push, Record::new()).is_ok(), exists);
+                let told: Vec<_> = pair.calls().iter().map(server::Call::operation).collect();
+                prop_assert_eq!(told, Vec::from_iter(exists.then_some(notice)));
+                let pushed = client::Event::Pushed { operation: push, record: Record::new() };
+                prop_assert_eq!(pair.events(), Vec::from_iter(exists.then_some(pushed)));
+            }
+        }
+        prop_assert_eq!(ack.version.minor, announced);
+    }
+
+    #[test]
+    fn another_major_version_is_granted_nothing_of_a_hosts_own(both in own_versions(), major in prop_oneof![Just(0), 2..=u16::MAX]) {
+        let mut plain = server::PlainConnection::new(Arc::new(serving(declarations(&both))), Role::World);
+        let ack = answer(&mut plain, (major, 2), &list(&both), b"");
+        prop_assert_eq!(ack, answer(&mut server(&Versions::new()), (1, 2), "", b""));
+        prop_assert!(OWN.iter().all(|name| plain.session().status().own_version(name).is_none()));
     }
 
     #[test]
