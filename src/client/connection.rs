@@ -136,7 +136,8 @@ impl Connection {
         if socket.flow == Flow::Finished {
             socket.flow = Flow::AtEof;
             socket.link.receiver.hang_up();
-        } else if socket.link.receiver.has_fresh_input() {
+        }
+        if socket.link.receiver.has_fresh_input() {
             socket.told = Some(now);
         } else {
             self.session.handle_timeout(now);
