@@ -82,6 +82,8 @@ struct Host {
     /// How the host settles its next call or message of its own channels.
     manner: u8,
     kept: Vec<Call>,
+    /// It kept a call past the end, or let time pass over the last output. Answers may then be lost.
+    was_too_slow: bool,
     /// How many outcomes were written under each request id.
     outcomes: BTreeMap<u32, usize>,
     error: Option<link::Error>,
@@ -127,6 +129,7 @@ pub fn run(data: &[u8]) {
             (11, machine) => {
                 now = later(now, input);
                 machine.tell_time(now.into());
+                host.was_too_slow |= host.error.is_some();
             }
             (12, machine) => machine.session().authenticate(pick(input, &["fr", ""]).parse().ok()),
             (13, machine) => machine.session().enter_world(),
@@ -137,8 +140,8 @@ pub fn run(data: &[u8]) {
             _ => machine = machine.split(),
         }
     }
-    let owes_nothing = host.wind_up(&mut machine);
-    host.check_outcomes(parsed.try_iter(), owes_nothing);
+    host.wind_up(&mut machine);
+    host.check_outcomes(parsed.try_iter());
 }
 
 impl Host {
@@ -147,8 +150,8 @@ impl Host {
         roster.enter("Bob".parse().unwrap(), Presence::Bot).unwrap();
         let alice = roster.enter("Alice".parse().unwrap(), Presence::Bot).unwrap().id();
         let (listener, out) = (Listener::new(&TO_CLIENT[0]), WriteBuffer::new());
-        let (granted, manner, kept, outcomes, error) = Default::default();
-        Self { roster, alice, listener, out, granted, manner, kept, outcomes, error }
+        let (granted, manner, kept, was_too_slow, outcomes, error) = Default::default();
+        Self { roster, alice, listener, out, granted, manner, kept, was_too_slow, outcomes, error }
     }
 
     fn poll(&mut self, machine: &mut Machine) {
@@ -158,6 +161,7 @@ impl Host {
             let error = polled.as_ref().err().copied();
             assert!(self.error.is_none() || self.error == error, "an error did not last");
             self.error = error;
+            self.was_too_slow |= error.is_some() && !self.kept.is_empty();
             let Ok(Some(event)) = polled else { return };
             self.act(event, machine);
         }
@@ -214,9 +218,8 @@ impl Host {
         *self.outcomes.entry(message.number(REQUEST_ID)).or_default() += 1;
     }
 
-    /// Ends the input and writes the rest. Tells whether every answer had the chance to go out.
-    fn wind_up(&mut self, machine: &mut Machine) -> bool {
-        let was_in_time = self.kept.is_empty() || !machine.session().status().has_ended();
+    /// Ends the input and writes the rest.
+    fn wind_up(&mut self, machine: &mut Machine) {
         self.kept.clear();
         self.manner = 0;
         either!(machine, 0 => handle_eof());
@@ -229,11 +232,10 @@ impl Host {
             }
             assert!(round < 10_000, "the connection is stuck");
         }
-        was_in_time && self.error != Some(link::Error::OutputAbandoned)
     }
 
     /// No request has two outcomes, and each that awaits an answer has one.
-    fn check_outcomes(&self, parsed: impl Iterator<Item = Vec<u8>>, owes_nothing: bool) {
+    fn check_outcomes(&self, parsed: impl Iterator<Item = Vec<u8>>) {
         let is_hello = |packet: &[u8]| Ext::decode(packet).is_some_and(|it| it.op() == op::HELLO);
         let negotiated = parsed.skip_while(|packet| !is_hello(packet));
         let all: Vec<_> = negotiated.map(|it| Ext::read(&it, &Default::default())).collect();
@@ -245,7 +247,7 @@ impl Host {
             let awaited = asked.clone().filter(|request| answered.contains(&request.op())).count();
             let outcomes = self.outcomes.get(&id).copied().unwrap_or(0);
             assert!(outcomes <= asked.count() + unreadable, "a request had a second outcome");
-            assert!(outcomes >= awaited || !owes_nothing, "a request had no outcome");
+            assert!(outcomes >= awaited || self.was_too_slow, "a request had no outcome");
         }
     }
 }
