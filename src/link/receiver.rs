@@ -3,7 +3,7 @@ use core::fmt;
 
 use super::inbox::{Arrived, Inbox};
 use super::opening::Opening;
-use super::{Cipher, Config, Direction, Error, Event, Setup, Step};
+use super::{Cipher, Config, Direction, Error, Event, Setup, Step, Verdict};
 use crate::wire::Packet;
 use crate::Time;
 
@@ -101,19 +101,32 @@ impl Receiver {
     /// # Errors
     /// The connection has ended, and every later call says the same.
     pub fn poll_event(&mut self) -> Result<Option<Event>, Error> {
+        self.poll_screened(|_, _| Verdict::Pass)
+    }
+
+    /// The same, but `judge` first has its say over each packet after the handshake.
+    pub(super) fn poll_screened(
+        &mut self,
+        mut judge: impl FnMut(&Self, &Packet) -> Verdict,
+    ) -> Result<Option<Event>, Error> {
         if let Some(event) = self.opening.as_mut().and_then(|opening| opening.poll_event()) {
             self.opening.take_if(|_| event == Event::Connected);
             return Ok(Some(event));
         }
         // While the handshake lasts it leaves no whole frame, so this can then only give an error.
-        let Some(Arrived { packet, encrypted }) = self.next(self.max_frame)? else {
-            return Ok(None);
-        };
-        self.has_decrypted |= encrypted;
-        if encrypted && packet.packet_type() != Packet::HANDSHAKE {
-            return Ok(Some(Event::Packet(packet)));
+        while let Some(Arrived { packet, encrypted }) = self.next(self.max_frame)? {
+            self.has_decrypted |= encrypted;
+            let admitted = match judge(self, &packet) {
+                Verdict::Pass if encrypted && packet.packet_type() != Packet::HANDSHAKE => {
+                    return Ok(Some(Event::Packet(packet)));
+                }
+                Verdict::Pass => self.admit_unusual(&packet),
+                Verdict::Drop => continue,
+                Verdict::Close => Err(Error::Screened),
+            };
+            return admitted.map(Some).map_err(|error| self.fail(error));
         }
-        self.admit_unusual(&packet).map(Some).map_err(|error| self.fail(error))
+        Ok(None)
     }
 
     /// A packet that came in clear, or is of the handshake's type.

@@ -32,15 +32,7 @@ impl Screen {
         mut arrival: impl FnMut(&Receiver) -> Time,
     ) -> Result<Option<Event>, Error> {
         let Some(judge) = &mut self.0 else { return receiver.poll_event() };
-        loop {
-            let event = receiver.poll_event()?;
-            let Some(Event::Packet(packet)) = &event else { return Ok(event) };
-            match judge(arrival(receiver), packet) {
-                Verdict::Pass => return Ok(event),
-                Verdict::Drop => {}
-                Verdict::Close => return Err(receiver.fail(Error::Screened)),
-            }
-        }
+        receiver.poll_screened(|receiver, packet| judge(arrival(receiver), packet))
     }
 }
 

@@ -7,9 +7,10 @@ use archext::client::{self, Cause, Event, To};
 use archext::link::{self, Verdict};
 use archext::server::{self, Outcome};
 use archext::wire::{Message, Packet};
-use archext::{Channel, ResultCode, TextKind};
+use archext::{Channel, ResultCode, Role, TextKind};
 
 use crate::extension_pair::*;
+use crate::link::step;
 use crate::script::failures;
 use crate::sim::{addon_send, game_packet, ms, p, Sim};
 
@@ -105,6 +106,23 @@ fn a_text_request_that_is_dropped_is_not_answered_and_the_next_one_is() {
             assert!(matches!(failures(pair.events())[..], [(2, _, Cause::NoAnswer)]));
         }
     }
+}
+
+#[test]
+fn a_packet_that_the_link_would_skip_meets_the_screen_too() {
+    let mut sim = Sim::new();
+    let (id, seen) = (sim.connect_raw(Role::World), Seen::default());
+    sim.server_events(id);
+    let noted = seen.clone();
+    sim.hub.screen(id, move |_, packet| {
+        noted.note(packet);
+        Verdict::Drop
+    });
+    let in_clear = [game_packet(b"early").as_bytes(), &step(7, b"")].concat();
+    sim.hub.handle_input(id, ms(0), &in_clear);
+    sim.settle();
+    assert_eq!(seen.take(), ["type 0x0F", "type 0x48"]);
+    assert!(sim.server_events(id).is_empty());
 }
 
 #[test]

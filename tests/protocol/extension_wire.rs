@@ -7,7 +7,7 @@ use archext::client::{self, Cause, Event, To};
 use archext::extension::{Field, Record};
 use archext::server::{self, Output, Reply};
 use archext::wire::{DecodeError, Message, Packet};
-use archext::{Channel, Ignored, ResultCode, Role, TextKind, Time};
+use archext::{addon, Channel, Ignored, ResultCode, Role, TextKind, Time};
 
 use crate::extension_pair::*;
 use crate::script::{failures, happened, negotiated_with, sent, Ack, ACK, ALL};
@@ -154,6 +154,20 @@ fn a_second_answer_is_no_second_outcome() {
     assert!(matches!(received(&mut plain, packet(10, &[ID_1]))[..], [Event::Answered { .. }]));
     for again in [packet(10, &[ID_1]), result(1, EMPTY_SLOT)] {
         assert_eq!(received(&mut plain, again), [Event::Ignored(Ignored::Unawaited(1))]);
+    }
+}
+
+#[test]
+fn no_addon_is_blamed_for_the_hosts_own_request() {
+    let (mut plain, mut interface) = (reading("notes/2"), addon::Interface::new());
+    let mut told = |plain: &client::PlainConnection, events: &[Event]| {
+        events.iter().for_each(|event| interface.handle_event(event));
+        let all = iter::from_fn(|| interface.poll_event(plain.session()));
+        all.filter(|event| matches!(event, addon::Event::Failed { .. })).count()
+    };
+    for (request_id, blamed) in [(1, 0), (0, 1)] {
+        let events = received(&mut plain, result(request_id, ResultCode::THROTTLED));
+        assert_eq!((events.len(), told(&plain, &events)), (1, blamed));
     }
 }
 

@@ -49,7 +49,7 @@ fn pair() -> (Link, Link) {
     pair_with(&Config::default())
 }
 
-fn step(operation: u8, block: &[u8]) -> Vec<u8> {
+pub(crate) fn step(operation: u8, block: &[u8]) -> Vec<u8> {
     let body = [&[3, operation][..], &(block.len() as u32).to_le_bytes(), block].concat();
     Packet::new(0x48, &body).as_bytes().to_vec()
 }

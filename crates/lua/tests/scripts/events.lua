@@ -88,6 +88,14 @@ tests["texts come as a table by id, in the language of the moment"] = function()
   })
 end
 
+tests["a kind of text that the client's host has listed is like any other"] = function()
+  local world, alice = AliceAndBob()
+  Same(alice.core.RequestTexts("server_only", { 1 }), nil)
+  local id = alice.core.RequestTexts("feat_name", { 1 })
+  world:wait()
+  Same(alice:take(), { { TEXTS, id, "fr", "feat_name", { "First Crossing" } } })
+end
+
 tests["an unanswered language change fires nothing"] = function()
   local world, alice = AliceAndBob()
   alice:host("stall", true)

@@ -27,13 +27,18 @@ struct Client {
     socket: Option<ConnectionId>,
 }
 
+/// A kind of text that both hosts have added.
+const FEAT: TextKind = TextKind::Own("feat_name");
+
 pub(crate) fn create(_: &Lua, options: Table) -> Result<Network> {
     let language = |code: &str| code.parse().unwrap();
     let mut texts = Catalogue::new();
     texts.insert(TextKind::QuestName, 1, None, "The Lost Oar").into_lua_err()?;
     texts.insert(TextKind::QuestName, 1, Some(language("fr")), "La rame égarée").into_lua_err()?;
+    texts.insert(FEAT, 1, Some(language("en")), "First Crossing").into_lua_err()?;
 
     let mut config = server::Config::default();
+    config.text_kinds = vec![FEAT, TextKind::Own("server_only")];
     config.software = "Core 1.0".into();
     config.default_language = language("fr");
     config.languages = ["en", "fr", "de"].map(language).into();
@@ -51,7 +56,9 @@ pub(crate) fn create(_: &Lua, options: Table) -> Result<Network> {
 impl UserData for Network {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method_mut("add", |lua, this, ()| {
-            let connection = Rc::new(RefCell::new(Connection::new(client::Config::default())));
+            let mut config = client::Config::default();
+            config.text_kinds = vec![FEAT];
+            let connection = Rc::new(RefCell::new(Connection::new(config)));
             let binding = Binding::install(lua, Rc::clone(&connection), || ())?;
             this.clients.push(Client { connection, binding, socket: None });
             Ok(this.clients.len() - 1)
