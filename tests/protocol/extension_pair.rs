@@ -68,10 +68,8 @@ pub(crate) fn linked_layers() -> impl Iterator<Item = Layer> {
 
 /// Each is printed, so that a failure's output ends with its layer.
 pub(crate) fn layers() -> impl Iterator<Item = Layer> {
-    [Layer::Hub, Layer::Connection, Layer::Halves, Layer::Plain].into_iter().map(|layer| {
-        println!("on {layer:?}");
-        layer
-    })
+    let all = [Layer::Hub, Layer::Connection, Layer::Halves, Layer::Plain];
+    all.into_iter().inspect(|layer| println!("on {layer:?}"))
 }
 
 #[derive(Debug)]
