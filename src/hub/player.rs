@@ -85,7 +85,12 @@ impl<C: Clone> Player<C> {
 
     /// Its connection, if it has one.
     pub fn connection(&self) -> Option<C> {
-        self.behind.client().map(|(connection, _)| connection.clone())
+        self.connection_ref().cloned()
+    }
+
+    /// The same, without a clone.
+    pub fn connection_ref(&self) -> Option<&C> {
+        self.behind.client().map(|(connection, _)| connection)
     }
 
     /// The names that it ignores. The roster sets no limit on them, so a host should.

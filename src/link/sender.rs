@@ -63,6 +63,10 @@ impl Budget {
     pub(crate) fn is_exceeded(&self) -> bool {
         self.waiting > self.limit
     }
+
+    pub(crate) fn is_within_half(&self) -> bool {
+        self.waiting <= self.limit / 2
+    }
 }
 
 /// The sending half of an open [`Link`](super::Link): plain packets in, encrypted bytes out.
@@ -76,7 +80,7 @@ pub struct Sender {
     /// The handshake's packets, which go out first and as they are.
     clear: Vec<u8>,
     queue: VecDeque<Outgoing>,
-    game: Budget,
+    pub(crate) game: Budget,
     pub(crate) replies: Budget,
     pub(crate) deliveries: Budget,
     me: Arc<dyn Owner>,

@@ -157,6 +157,12 @@ impl Writer {
             && (self.sender.queue_len() >= MAX_LEAD || self.sender.deliveries.is_exceeded())
     }
 
+    /// Whether at most half of the budget for game packets is in use. A host that answers game
+    /// packets stops reading while this is `false`, and so never runs out of that budget.
+    pub fn has_room_for_game_packets(&self) -> bool {
+        self.sender.game.is_within_half()
+    }
+
     /// Whether it is drawing on its [`Reserve`].
     pub fn is_lagging(&self) -> bool {
         self.drawn > 0
