@@ -23,9 +23,9 @@ pub use files::InvalidFile;
 pub use ignored::Ignored;
 pub use link::write_buffer::WriteBuffer;
 pub use values::{
-    Capabilities, Channel, Fingerprint, InvalidCapabilities, InvalidFingerprint, InvalidLanguage,
-    InvalidName, InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate, ResultCode, Role,
-    Software, Tables, TextKind, Time, UnknownTextKind, Version,
+    Capabilities, Channel, Escaped, Fingerprint, InvalidCapabilities, InvalidFingerprint,
+    InvalidLanguage, InvalidName, InvalidPrefix, Language, Limits, Name, Payload, Prefix, Rate,
+    ResultCode, Role, Software, Tables, TextKind, Time, UnknownTextKind, Version,
 };
 
 /// Has `cargo test` run the manual's samples.

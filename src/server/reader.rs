@@ -110,11 +110,8 @@ impl Reader {
             self.receiver.poll_event()?;
         }
         loop {
-            if let Some(event) = self.session.events.pop_front() {
+            if let Some(event) = self.poll_queued_event() {
                 return Ok(Some(event));
-            }
-            if let Some(count) = self.take_unreported_drops() {
-                return Ok(Some(Event::DeliveriesDropped(count)));
             }
             self.is_paused = self.must_pause();
             if self.is_paused {
@@ -136,6 +133,12 @@ impl Reader {
                 }
             }
         }
+    }
+
+    /// The next event that needs no further packet, for a host that is holding the input back.
+    pub fn poll_queued_event(&mut self) -> Option<Event> {
+        let event = self.session.events.pop_front();
+        event.or_else(|| self.take_unreported_drops().map(Event::DeliveriesDropped))
     }
 
     /// As [`poll_event`](Self::poll_event), and it also tells of each reply that was queued for the

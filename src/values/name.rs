@@ -1,4 +1,4 @@
-use alloc::string::String;
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::cmp::Ordering;
 use core::fmt;
@@ -6,7 +6,7 @@ use core::hash::{Hash, Hasher};
 use core::str::FromStr;
 
 use super::short::Short;
-use super::utf8::write_escaped;
+use super::Escaped;
 
 /// What Windows-1252 has at 0x80 to 0x9F. Every other byte is its own code point.
 const WINDOWS_1252_UPPER: [char; 32] = [
@@ -141,7 +141,7 @@ impl Hash for Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(&self.to_utf8(), f)
+        f.pad(&Escaped(self.to_utf8().as_bytes()).to_string())
     }
 }
 

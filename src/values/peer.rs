@@ -1,9 +1,9 @@
 //! What the two ends of a connection say about themselves.
 
-use alloc::string::String;
+use alloc::string::{String, ToString};
 use core::fmt;
 
-use super::utf8::{cut, write_escaped};
+use super::{cut, Escaped};
 
 /// Which of the game's two connections this is. Each negotiates on its own (§4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +84,6 @@ impl Default for Software {
 
 impl fmt::Display for Software {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(&self.0, f)
+        f.pad(&Escaped(self.0.as_bytes()).to_string())
     }
 }

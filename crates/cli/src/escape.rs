@@ -1,26 +1,15 @@
-//! A peer's text, shown so that it cannot end a line, reorder it or drive a terminal.
-//!
-//! Text of any script stays as it is, with its combining marks and joiners.
+//! The forms of a peer's text that the command needs besides [`Escaped`].
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Debug, Display, Formatter};
 
-/// Text within a line. Escaping it twice changes nothing more.
-pub(crate) struct Escaped<'a>(pub(crate) &'a [u8]);
+use archext::Escaped;
 
 /// Text in double quotes, from which its bytes can be told exactly.
 pub(crate) struct Quoted<'a>(pub(crate) &'a [u8]);
 
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_escaped(self.0, is_unsafe, f)
-    }
-}
-
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str("\"")?;
-        write_escaped(self.0, |symbol| is_unsafe(symbol) || matches!(symbol, '"' | '\\'), f)?;
-        f.write_str("\"")
+        Debug::fmt(&Escaped(self.0), f)
     }
 }
 
@@ -34,36 +23,11 @@ impl Quoted<'_> {
 
 /// The same value on one line, with an escape for the unsafe characters that JSON lets stand.
 pub(crate) fn json(value: &serde_json::Value) -> String {
-    let escape = |symbol: char| match is_unsafe(symbol) {
+    let escape = |symbol: char| match Escaped::escapes(symbol) {
         true => format!("\\u{:04x}", u32::from(symbol)),
         false => symbol.into(),
     };
     value.to_string().chars().map(escape).collect()
-}
-
-/// Controls, the line and paragraph separators, and Unicode's `Bidi_Control` characters.
-fn is_unsafe(symbol: char) -> bool {
-    symbol.is_control()
-        || matches!(symbol, '\u{61C}' | '\u{200E}' | '\u{200F}')
-        || matches!(symbol, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-}
-
-fn write_escaped(
-    bytes: &[u8],
-    needs_escape: impl Fn(char) -> bool,
-    f: &mut Formatter<'_>,
-) -> fmt::Result {
-    for chunk in bytes.utf8_chunks() {
-        let (text, mut written) = (chunk.valid(), 0);
-        for (at, symbol) in text.char_indices().filter(|&(_, symbol)| needs_escape(symbol)) {
-            f.write_str(&text[written..at])?;
-            symbol.escape_default().fmt(f)?;
-            written = at + symbol.len_utf8();
-        }
-        f.write_str(&text[written..])?;
-        chunk.invalid().escape_ascii().fmt(f)?;
-    }
-    Ok(())
 }
 
 #[cfg(test)]

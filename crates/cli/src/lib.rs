@@ -7,13 +7,11 @@ pub mod control;
 mod decode;
 mod escape;
 mod inputs;
-mod key;
 mod login;
 mod output;
 mod seconds;
 mod serve;
 mod sim;
-mod socket;
 
 use std::io::Write;
 use std::process::ExitCode;

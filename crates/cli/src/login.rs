@@ -2,18 +2,19 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{anyhow, Context, Result};
-use archext::client::{Agreement, Config, Connection, Event};
+use anyhow::{anyhow, bail, Result};
+use archext::client::{Agreement, Config, Event};
+use archext::Escaped;
 use archext::{link, Language, Role, Tables, Version};
+use archext_net::client::{self, Client, End, Options};
 use serde_json::{json, Map, Value};
 
-use crate::escape::{self, Escaped};
+use crate::escape;
 use crate::inputs::fingerprint_or_warn;
 use crate::output::{warn, Stdout};
 use crate::seconds;
-use crate::socket::{Ending, Socket};
 
 /// A server cannot fill the terminal with more than these.
 const MAX_WARNINGS: usize = 10;
@@ -59,36 +60,46 @@ pub(crate) fn run(args: Args) -> Result<()> {
 fn negotiate(config: Config, host: &str, port: u16) -> Result<Option<Agreement>> {
     let server =
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-    let mut connection = Connection::new(config);
-    let mut socket = Socket::connect(&mut connection, (host, port), Role::Login, Instant::now())
-        .with_context(|| format!("cannot connect to {server}"))?;
+    let mut options = Options::default();
+    options.retry_delays.clear();
+    let client = Client::new(config, options)?;
+    client.connect(&server, Role::Login);
 
     let (mut has_shaken_hands, mut warnings) = (false, 0);
-    loop {
-        let event = socket.next_event(&mut connection, None);
-        match event.map_err(|error| explain(error, &server, has_shaken_hands))? {
-            Some(Event::Connected) => has_shaken_hands = true,
-            Some(Event::Negotiated(agreement)) => return Ok(Some(agreement)),
-            Some(Event::Classic) => return Ok(None),
-            Some(Event::Ignored(reason)) if warnings < MAX_WARNINGS => {
+    while let Some(event) = client.wait_event(None) {
+        let event = match event {
+            client::Event::Protocol(event) => event,
+            client::Event::Disconnected { cause, .. } => {
+                bail!(explain(cause, &server, has_shaken_hands))
+            }
+        };
+        match event {
+            Event::Connected => has_shaken_hands = true,
+            Event::Negotiated(agreement) => return Ok(Some(agreement)),
+            Event::Classic => return Ok(None),
+            Event::Ignored(reason) if warnings < MAX_WARNINGS => {
                 warnings += 1;
                 warn(format_args!("ignored a packet: {reason}"));
             }
             _ => {}
         }
     }
+    bail!("the connection to {server} has ended")
 }
 
 /// A server that leaves after COMPLETE is not classic: no client that sends HELLO could play on it.
-fn explain(ending: Ending, server: &str, has_shaken_hands: bool) -> anyhow::Error {
+fn explain(ending: End, server: &str, has_shaken_hands: bool) -> anyhow::Error {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset};
+    if let End::Unreachable(cause) = ending {
+        return anyhow!("cannot connect to {server}: {cause}");
+    }
     if !has_shaken_hands {
         return anyhow!("the handshake with {server} failed: {ending}");
     }
     let start = format!("{server} completed the handshake, then");
     let how = match &ending {
-        Ending::Link(link::Error::Closed) => String::new(),
-        Ending::Io(cause)
+        End::Link(link::Error::Closed) => String::new(),
+        End::Io(cause)
             if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset) =>
         {
             format!(": {cause}")

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, Write};
 
-use crate::escape::Escaped;
+use archext::Escaped;
 
 /// Standard output. Its errors are marked, so that a socket's broken pipe cannot pass for its own.
 pub(crate) struct Stdout;

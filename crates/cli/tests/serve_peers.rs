@@ -66,7 +66,7 @@ fn a_client_that_reads_nothing_is_closed_and_an_idle_one_is_not() {
         let mut server = server_with_a_long_name(&["--stall-timeout", "0.2"]);
         let [mut ada, mut idle] = ["Ada", "Bob"].map(|name| Client::player(server.world, name));
         send_many(&mut ada, request, 200);
-        server.wait_for_log("closed: the client read nothing for 200ms");
+        server.wait_for_log("closed: the socket took no output for 200ms");
         idle.send_addon(Whisper, "Ada", b"hi");
         assert_eq!(idle.heard(), ["TARGET_OFFLINE"]);
     }

@@ -2,6 +2,7 @@
 
 mod common;
 
+use std::io::Read;
 use std::net::TcpListener;
 
 use archext::wire::Packet;
@@ -37,19 +38,27 @@ fn a_bad_flag_is_one_line_that_names_it() {
 fn a_log_that_is_closed_or_never_read_stops_nobody() {
     for close in [true, false] {
         let mut server = Server::start(&["--log-level", "debug"]);
-        let _unread = server.process.stderr.take().filter(|_| !close);
+        let unread = server.process.stderr.take().filter(|_| !close);
         // Long lines of several topics, which together overfill a pipe.
         for _ in 0..100 {
             let mut client = Client::extended(server.world, "");
             client.send_packet(Packet::new(0x02, &[]));
             client.ok(&format!("auth {}", "\u{10FFFF}".repeat(64)));
         }
+        // The pipe was full if it lacks lines that were logged long before the server is killed.
+        if let Some(mut unread) = unread {
+            server.process.kill().unwrap();
+            let mut log = Vec::new();
+            unread.read_to_end(&mut log).unwrap();
+            let logged = String::from_utf8_lossy(&log).matches("control packet").count();
+            assert!((1..100).contains(&logged), "the pipe took {logged} of 100 long lines");
+        }
     }
 }
 
 #[cfg(unix)]
 mod unix {
-    use std::io::{Read, Write};
+    use std::io::Write;
     use std::net::TcpStream;
     use std::process::Command;
 

@@ -1,11 +1,10 @@
 //! The real `archext serve` on loopback: `cargo bench -p archext-cli --bench serve [-- PART...]`.
 //!
-//! The parts are `load`, `crowd` and `rough`. Each is bounded in count and time. They need about
-//! 2,100 file descriptors, and report memory and processor time where `/proc` tells them.
+//! The parts are `load` and `rough`. Each is bounded in count and time. They report memory
+//! where `/proc` tells it.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
-mod crowd;
 mod rough;
 
 use std::fmt::Write;
@@ -20,7 +19,7 @@ fn main() {
         return;
     }
     let wanted: Vec<_> = env::args().skip(1).filter(|part| !part.starts_with('-')).collect();
-    let parts: [(&str, fn()); 3] = [("load", load), ("crowd", crowd::run), ("rough", rough::run)];
+    let parts: [(&str, fn()); 2] = [("load", load), ("rough", rough::run)];
     for (name, run) in parts {
         if wanted.is_empty() || wanted.iter().any(|part| part == name) {
             run();
@@ -58,16 +57,6 @@ fn peak_mebibytes(server: &Server) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{}/status", server.process.id())).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(line.trim().strip_suffix(" kB")?.parse::<f64>().ok()? / 1024.0)
-}
-
-/// The processor time of all the server's threads, the kernel's work for them included.
-fn processor_time(server: &Server) -> Option<Duration> {
-    let threads = fs::read_dir(format!("/proc/{}/task", server.process.id())).ok()?;
-    let of_thread = |thread: std::io::Result<fs::DirEntry>| {
-        let stats = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
-        stats.split(' ').next()?.parse().ok().map(Duration::from_nanos)
-    };
-    threads.map(of_thread).sum()
 }
 
 fn show(figure: Option<f64>, unit: &str) -> String {

@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use anyhow::{bail, Result};
 
-use crate::escape::Escaped;
+use archext::Escaped;
+
 use crate::output::{self, Stdout};
 
 /// What the consoles of one run share.

@@ -4,12 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use archext::client::{Connection, Event};
+use archext::client::Event;
 use archext::{Language, Time};
+use archext_lua::SharedSession;
 use mlua::{FromLuaMulti, IntoLua, IntoLuaMulti, Lua, Result, Table, Value};
 
 use super::addons::AddOn;
 use super::guard::{compile, seconds, Guard, State};
+use super::line::Line;
 use super::value::Plain;
 use super::FRAMES_PER_SECOND;
 
@@ -32,7 +34,7 @@ pub(super) struct Profile {
 }
 
 pub(super) struct Interface {
-    binding: archext_lua::Binding<Rc<RefCell<Connection>>>,
+    binding: archext_lua::Binding<Line>,
     state: State,
     pub(super) loaded_at: Time,
 }
@@ -42,13 +44,13 @@ impl Interface {
     pub(super) fn log_in(
         guard: &Rc<Guard>,
         profile: &Rc<Profile>,
-        connection: &Rc<RefCell<Connection>>,
+        line: &Line,
         now: Time,
         is_reload: bool,
     ) -> Result<Self> {
         let state = guard.new_state(now)?;
-        let binding = archext_lua::Binding::install(&state.lua, Rc::clone(connection), || ())?;
-        let applied = connection.borrow().session().agreement().and_then(|it| it.language);
+        let binding = archext_lua::Binding::install(&state.lua, line.clone(), || ())?;
+        let applied = line.with_session(|session| session.agreement()?.language);
         state.host.set("locale", locale(profile.wish.or(applied).unwrap_or(Language::ENGLISH)))?;
         state.host.set("framerate", FRAMES_PER_SECOND)?;
         define_profile(&state, profile)?;

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{bail, Context, Result};
-use archext::client::Mode;
+use archext::client::{self, Mode};
 use archext::server::{self, Config, ConnectionId, Group, Hub, PlayerId, Position, World};
 use archext::{Name, Role, Time};
+use archext_lua::SharedSession;
 use archext_testnet::{Error, Event, Network, Side};
 
 use super::console::Report;
+use super::line::Line;
 use super::{Player, Server};
 use crate::inputs::VIEW_RADIUS;
 
@@ -58,7 +60,7 @@ impl Memory {
 
     /// Opens a socket for the player at this place.
     pub(super) fn connect(&mut self, place: usize, player: &Player) {
-        let client = Rc::clone(&player.connection);
+        let Line::Memory(client) = player.line.clone() else { return };
         let socket = match self.kind.classic {
             true => self.net.connect_to_classic_server(Role::World, client),
             false => self.net.connect(Role::World, client),
@@ -74,15 +76,17 @@ impl Memory {
 
     /// Whether the negotiation is over, and the server has seen an earlier connection end.
     pub(super) fn can_enter(&self, player: &Player) -> bool {
-        matches!(player.connection.borrow().session().mode(), Mode::Negotiated | Mode::Classic)
-            && self.net.hub.roster().find(&player.name).is_none()
+        matches!(
+            player.line.with_session(|session| session.mode()),
+            Mode::Negotiated | Mode::Classic
+        ) && self.net.hub.roster().find(&player.name).is_none()
     }
 
     /// Puts the player on the one spot, in the one party and the one guild.
     pub(super) fn enter(&mut self, player: &Player) -> Result<()> {
         let Seat { socket, is_banned, .. } = self.seats[&player.name];
         if self.kind.classic {
-            player.connection.borrow_mut().session_mut().enter_world();
+            player.line.with_session(client::Session::enter_world);
         } else {
             self.net.enter_world(socket, player.name)?;
         }
@@ -94,7 +98,9 @@ impl Memory {
     /// Closes the socket. What was written to it still arrives.
     pub(super) fn close(&mut self, player: &Player) {
         self.net.expect_end(self.seats[&player.name].socket);
-        player.connection.borrow_mut().handle_eof();
+        if let Line::Memory(client) = &player.line {
+            client.borrow_mut().handle_eof();
+        }
     }
 
     pub(super) fn disconnect(&mut self, name: Name) {
@@ -178,6 +184,10 @@ impl Memory {
 }
 
 impl Server for Memory {
+    fn new_line(&mut self, config: client::Config) -> Result<Line> {
+        Ok(Line::Memory(Rc::new(client::Connection::new(config).into())))
+    }
+
     fn join(&mut self, players: &mut [Player]) -> Result<()> {
         players.iter().enumerate().for_each(|(place, player)| self.connect(place, player));
         self.carry(players, Time::ZERO)?;

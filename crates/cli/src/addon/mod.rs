@@ -9,6 +9,7 @@ mod console;
 mod files;
 mod guard;
 mod interface;
+mod line;
 mod memory;
 mod player;
 mod remote;
@@ -29,6 +30,7 @@ use crate::inputs::Inputs;
 use crate::{output, seconds};
 use addons::AddOn;
 use console::{Console, Report};
+use line::Line;
 use memory::{Kind, Memory};
 use player::Player;
 use remote::Remote;
@@ -71,6 +73,9 @@ pub(crate) struct Args {
 
 /// A server, the way to it, and the clock.
 trait Server {
+    /// The way to it for one more player.
+    fn new_line(&mut self, config: Config) -> Result<Line>;
+
     /// Returns once the players have negotiated and are in the world, in one party and one guild.
     fn join(&mut self, players: &mut [Player]) -> Result<()>;
 
@@ -134,10 +139,16 @@ impl<S: Server> Bench<S> {
     }
 
     /// With the command's AddOns, unless it is given others.
-    fn new_player(&self, name: Name, config: Config, addons: Option<Rc<[AddOn]>>) -> Player {
+    fn new_player(
+        &mut self,
+        name: Name,
+        config: Config,
+        addons: Option<Rc<[AddOn]>>,
+    ) -> Result<Player> {
         let addons = addons.unwrap_or_else(|| Rc::clone(&self.addons));
         let console = Console::new(&name.to_utf8(), &self.report);
-        Player::new(name, config, addons, console, self.watchdog.clone())
+        let (wish, line) = (config.language, self.server.new_line(config)?);
+        Ok(Player::new(name, wish, line, addons, console, self.watchdog.clone()))
     }
 
     /// A run without a scenario: everybody is in the world before the first AddOn loads.
@@ -148,8 +159,11 @@ impl<S: Server> Bench<S> {
         }
         let mut config = Config::default();
         config.language = self.lang;
-        self.players =
-            args.players.iter().map(|&name| self.new_player(name, config.clone(), None)).collect();
+        self.players = args
+            .players
+            .iter()
+            .map(|&name| self.new_player(name, config.clone(), None))
+            .collect::<Result<_>>()?;
         self.server.join(&mut self.players)?;
         self.players.iter_mut().for_each(|player| player.log_in(Time::ZERO));
         self.run_frame_at(Duration::ZERO)?;

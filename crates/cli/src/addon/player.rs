@@ -6,14 +6,16 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{bail, ensure, Context, Result};
-use archext::client::{Config, Connection, Event, Failure, Request};
-use archext::{Name, Time};
+use archext::client::{Event, Failure, Request};
+use archext::{Language, Name, Time};
+use archext_lua::SharedSession;
 use mlua::{MultiValue, Value};
 
 use super::addons::AddOn;
 use super::console::{counted, Console};
 use super::guard::{seconds, Guard};
 use super::interface::{Interface, Profile};
+use super::line::Line;
 use super::value::Plain;
 use super::watchdog::Watchdog;
 
@@ -23,7 +25,7 @@ const QUICK_RELOAD: Duration = Duration::from_millis(250);
 
 pub(super) struct Player {
     pub(super) name: Name,
-    pub(super) connection: Rc<RefCell<Connection>>,
+    pub(super) line: Line,
     /// The connection's events since the last frame.
     pub(super) inbox: Vec<Event>,
     pub(super) console: Console,
@@ -40,7 +42,8 @@ pub(super) struct Player {
 impl Player {
     pub(super) fn new(
         name: Name,
-        config: Config,
+        wish: Option<Language>,
+        line: Line,
         addons: Rc<[AddOn]>,
         console: Console,
         watchdog: Watchdog,
@@ -51,11 +54,11 @@ impl Player {
             profile: Rc::new(Profile {
                 addons,
                 saved: RefCell::default(),
-                wish: config.language,
+                wish,
                 is_in_party,
                 is_in_guild,
             }),
-            connection: Rc::new(RefCell::new(Connection::new(config))),
+            line,
             inbox: Vec::new(),
             guard: Guard::new(console.clone(), watchdog),
             console,
@@ -135,7 +138,7 @@ impl Player {
         self.note_sending();
         self.take_events();
         let Some(interface) = self.interface.take() else { return };
-        let queued = self.connection.borrow().session().pending_messages() as u64;
+        let queued = self.line.with_session(|session| session.pending_messages()) as u64;
         let timers = self.guard.run(now, move || interface.call(now, "waitingTimers", ()));
         let advice = if warns_of_timers { "; try more --seconds" } else { "" };
         let warn = |topic: &str, what: String| {
@@ -166,9 +169,8 @@ impl Player {
     }
 
     fn load(&mut self, now: Time, is_reload: bool) {
-        let Self { guard, profile, connection, .. } = self;
-        let interface =
-            guard.run(now, || Interface::log_in(guard, profile, connection, now, is_reload));
+        let Self { guard, profile, line, .. } = self;
+        let interface = guard.run(now, || Interface::log_in(guard, profile, line, now, is_reload));
         (self.interface, self.last_frame, self.wake_at) = (Some(interface), now, 0.0);
     }
 
@@ -185,7 +187,7 @@ impl Player {
     }
 
     fn note_sending(&self) {
-        if self.connection.borrow().session().last_message_id().is_some() {
+        if self.line.with_session(|session| session.last_message_id()).is_some() {
             self.console.report.has_substance.set(true);
         }
     }

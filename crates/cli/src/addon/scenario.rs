@@ -9,6 +9,7 @@ use anyhow::{anyhow, bail, ensure, Context, Result};
 use archext::client::{Config, Mode};
 use archext::server::{Group, Position};
 use archext::{Name, Time};
+use archext_lua::SharedSession;
 use mlua::{BString, FromLuaMulti, IntoLuaMulti, Lua, MultiValue, Variadic};
 
 use super::addons::{self, AddOn};
@@ -102,11 +103,11 @@ impl Director {
         let addons = paths.map(|paths| self.read_addons(paths)).transpose()?;
 
         let (now, bench) = (self.bench.now, &mut self.bench);
-        let mut player = bench.new_player(name, config, addons);
+        let mut player = bench.new_player(name, config, addons)?;
         let place = match bench.players.iter().position(|player| player.name == name) {
             Some(place) => {
                 let old = &mut bench.players[place];
-                let is_offline = old.connection.borrow().session().mode() == Mode::Offline;
+                let is_offline = old.line.with_session(|session| session.mode()) == Mode::Offline;
                 ensure!(is_offline, "{name} has joined already; call quit or drop first");
                 old.log_out(now.into());
                 old.take_events();

@@ -1,47 +1,37 @@
-//! `archext serve`: a sandbox server on tokio.
+//! `archext serve`: a sandbox server on the driver of `archext-net`.
 //!
-//! Each socket has a reading task (`client`) and a writing task (`outbox`), which do its cipher
-//! work. They share one lock over the `sandbox`, which is never held while delivering.
+//! Each connection has a task, in `client`. They share one lock over the `sandbox`.
 
 mod accounts;
 mod client;
 mod command;
-mod connection;
-mod handshake;
-mod listener;
-mod log_sink;
-mod outbox;
 mod peer;
 mod repeats;
 mod sandbox;
-mod stream;
-#[cfg(test)]
-mod tests;
-mod writing;
 
-use std::fmt::Display;
 use std::future;
-use std::io::Write;
-use std::net::{IpAddr, Ipv4Addr};
+use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use archext::server::Config;
-use archext::{Role, Time};
+use archext::Role;
+use archext_net::server::{Listener, Options, Server};
 use parking_lot::Mutex;
 use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::NonBlockingBuilder;
 
 use crate::inputs::{Inputs, VIEW_RADIUS};
 use crate::{output, seconds};
-use log_sink::LogSink;
+use client::Client;
 use peer::Peer;
-use repeats::{Allowance, Repeats, Topic};
+use repeats::{Repeats, Topic};
 use sandbox::Sandbox;
 
-/// Waiting replies of either kind, past which a connection is not read. The library's defaults suit
-/// a game's traffic; here they would only let a peer that never reads hold more memory.
-const REPLY_BUDGET: usize = 16 << 10;
+/// So many lines may wait for whoever reads the log. Further ones are lost, and no task waits.
+const QUEUED_LINES: usize = 1024;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -65,56 +55,35 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "10")]
     #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     handshake_timeout: Duration,
-    /// How long a client may leave its output unread before it is closed
+    /// How long a socket may take none of its output before it is closed
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     stall_timeout: Duration,
+    /// How long a busy server lets SAY, PARTY and GUILD wait to share a write; 0 turns that off
+    #[arg(long, value_name = "SECONDS", default_value = "0.05")]
+    #[arg(value_parser = seconds::from_zero, allow_negative_numbers = true)]
+    max_wait: Duration,
     /// How much to log: off, error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
 }
 
 /// What all tasks share.
-struct Server {
-    config: Arc<Config>,
+struct Shared {
     sandbox: Mutex<Sandbox>,
     repeats: Repeats,
-    stall_timeout: Duration,
-    started: Instant,
-}
-
-impl Server {
-    fn now(&self) -> Time {
-        self.started.elapsed().into()
-    }
-
-    fn log_ignored(&self, allowance: &mut Allowance, peer: Peer, reason: impl Display) {
-        if self.repeats.admit_from(allowance, Topic::Ignored) {
-            tracing::info!(%peer, "ignored a packet: {reason}");
-        }
-    }
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let log = LogSink::install(args.log_level)?;
-    let outcome = serve(args, &log);
-    log.flush();
-    outcome
-}
+    let (log, _flushes_at_the_end) =
+        NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(io::stderr());
+    let format = tracing_subscriber::fmt().with_max_level(args.log_level).with_target(false);
+    tracing::subscriber::set_global_default(format.with_writer(log).finish())?;
 
-fn serve(args: &Args, log: &LogSink) -> Result<()> {
     let mut config = args.inputs.load(|warning| tracing::warn!("{warning}"))?;
     config.link.handshake_timeout = args.handshake_timeout;
-    config.link.reply_budget = REPLY_BUDGET;
-    config.link.game_budget = REPLY_BUDGET;
-    let server = Arc::new(Server {
-        config: Arc::new(config),
-        sandbox: Mutex::new(Sandbox::new(args.view_radius)),
-        repeats: Repeats::default(),
-        stall_timeout: args.stall_timeout,
-        started: Instant::now(),
-    });
-    log.flush();
+    let sandbox = Mutex::new(Sandbox::new(args.view_radius));
+    let shared = Arc::new(Shared { sandbox, repeats: Repeats::default() });
 
     // Dropping the runtime ends every task, and so closes every socket.
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
@@ -123,28 +92,55 @@ fn serve(args: &Args, log: &LogSink) -> Result<()> {
         tokio::select! {
             biased;
             caught = tokio::signal::ctrl_c() => caught.context("cannot catch Ctrl-C"),
-            failed = listen(args, &server) => failed,
+            failed = listen(args, config, &shared) => failed,
         }
     });
     drop(runtime);
-    // Makes room for the last lines.
-    log.flush();
-    server.repeats.end_period();
-    outcome.inspect(|()| tracing::info!("stopped"))
+    shared.repeats.end_period();
+    outcome?;
+    tracing::info!("stopped");
+    Ok(())
 }
 
 /// Ends only if a port cannot be opened.
-async fn listen(args: &Args, server: &Arc<Server>) -> Result<()> {
-    let login = listener::bind((args.bind, args.login_port).into(), "--login-port")?;
-    let world = listener::bind((args.bind, args.world_port).into(), "--world-port")?;
+async fn listen(args: &Args, config: Config, shared: &Arc<Shared>) -> Result<()> {
+    let mut options = Options::default();
+    (options.stall_timeout, options.max_wait) = (args.stall_timeout, args.max_wait);
+    let server = Server::new(config, options);
+    let bind = |port, role, flag| {
+        let address = SocketAddr::from((args.bind, port));
+        let listener = server.listen(address, role);
+        listener.with_context(|| format!("cannot listen on {address} (--bind, {flag})"))
+    };
+    let login = bind(args.login_port, Role::Login, "--login-port")?;
+    let world = bind(args.world_port, Role::World, "--world-port")?;
     let line = format!("listening login={} world={}", login.local_addr()?, world.local_addr()?);
-    tokio::spawn(listener::accept(login, Role::Login, Arc::clone(server)));
-    tokio::spawn(listener::accept(world, Role::World, Arc::clone(server)));
-    let server = Arc::clone(server);
-    tokio::spawn(async move { server.repeats.keep_time().await });
+    tokio::spawn(accept(login, Role::Login, Arc::clone(shared)));
+    tokio::spawn(accept(world, Role::World, Arc::clone(shared)));
+    let shared = Arc::clone(shared);
+    tokio::spawn(async move { shared.repeats.keep_time().await });
     // An output that is closed or stuck is no reason to stop serving, nor to miss Ctrl-C.
     std::thread::Builder::new().spawn(move || writeln!(output::Stdout, "{line}"))?;
     future::pending().await
+}
+
+async fn accept(mut listener: Listener, role: Role, shared: Arc<Shared>) {
+    loop {
+        match listener.next_attempt().await {
+            Ok((connection, address)) => {
+                let mut client =
+                    Client::new(Arc::clone(&shared), connection, Peer { address, role });
+                tokio::spawn(async move { client.attend().await });
+            }
+            Err(failure) => match failure.peer_addr {
+                Some(address) => client::log_end(&shared, Peer { address, role }, &failure.cause),
+                None if shared.repeats.admit(Topic::Accept) => {
+                    tracing::warn!(port = ?role, "cannot accept a connection for now: {failure}");
+                }
+                None => {}
+            },
+        }
+    }
 }
 
 fn parse_address(text: &str) -> Result<IpAddr, &'static str> {

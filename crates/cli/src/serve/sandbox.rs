@@ -1,39 +1,32 @@
 //! What stands in for the game: accounts, characters and bans. It does no IO.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use archext::server::{
-    Character, Delivery, Player, PlayerId, Presence, RelayRequest, Roster, Session, World,
-};
+use archext::server::{Character, Player, PlayerId, RelayRequest, Roster, World};
 use archext::{Language, Name, Role, TextKind};
+use archext_net::server::{Connection, Handle};
 
 use super::accounts::Accounts;
 use super::command::{Command, Refusal};
-use super::outbox::{Outbox, Recipient};
 
 const MAX_BANS: usize = 10_000;
 const MAX_IGNORED: usize = 256;
 
 pub(super) struct Sandbox {
-    roster: Roster<Recipient>,
+    roster: Roster<Handle>,
     accounts: Accounts,
     /// By name and apart from the roster, so that leaving does not lift one.
     bans: BTreeSet<Name>,
 }
 
 /// One connection's place in the sandbox.
+#[derive(Default)]
 pub(super) struct Seat {
-    outbox: Arc<Outbox>,
     account: Option<Box<str>>,
     player: Option<PlayerId>,
 }
 
 impl Seat {
-    pub(super) fn new(outbox: Arc<Outbox>) -> Self {
-        Self { outbox, account: None, player: None }
-    }
-
     fn player(&self) -> Result<PlayerId, Refusal> {
         self.player.ok_or(Refusal::new("not in the world; send `enter NAME` first"))
     }
@@ -43,10 +36,6 @@ impl Seat {
             Some(_) => Err(Refusal::new("already in the world; send `leave` first")),
             None => Ok(()),
         }
-    }
-
-    fn presence(&self, session: &Session) -> Presence<Recipient> {
-        Presence::Connected(self.outbox.recipient(), session.grant())
     }
 }
 
@@ -60,49 +49,36 @@ impl Sandbox {
     pub(super) fn execute(
         &mut self,
         seat: &mut Seat,
-        session: &mut Session,
+        connection: &mut Connection,
         command: Command<'_>,
     ) -> Result<String, Refusal> {
         match command {
             Command::Ping => {}
             Command::Auth(account) => {
                 seat.ensure_outside()?;
-                session.authenticate(self.accounts.load(account));
+                connection.session_mut().authenticate(self.accounts.load(account));
                 seat.account = Some(account.into());
             }
-            Command::Enter(name) => return Ok(self.enter(seat, session, name)?.to_string()),
+            Command::Enter(name) => return Ok(self.enter(seat, connection, name)?.to_string()),
             Command::Leave => {
                 seat.player()?;
                 self.leave(seat);
-                session.leave_world();
             }
             Command::Move(position) => self.roster.move_to(seat.player()?, position)?,
             Command::Join(group, number) => self.roster.set_group(seat.player()?, group, number)?,
             Command::Ban(name) => self.set_banned(name, true)?,
             Command::Unban(name) => self.set_banned(name, false)?,
             Command::Ignore(name) => self.ignore(seat.player()?, name)?,
-            Command::Npc(id) => return Ok(session.text(TextKind::NpcName, id).into_owned()),
+            Command::Npc(id) => {
+                return Ok(connection.session().text(TextKind::NpcName, id).into_owned())
+            }
         }
         Ok(String::new())
     }
 
-    /// Routes an AddOn message, and adds the connections that get it to `recipients`.
-    pub(super) fn route(
-        &self,
-        seat: &Seat,
-        session: &mut Session,
-        request: RelayRequest,
-        recipients: &mut Vec<Recipient>,
-    ) -> Option<Delivery> {
-        let sender = self.roster.get(seat.player?)?;
-        session.relay(request, &self.roster, sender, |other| recipients.extend(other.connection()))
-    }
-
-    /// HELLO may come after `enter`.
-    pub(super) fn update_grant(&mut self, seat: &Seat, session: &Session) {
-        if let Some(player) = seat.player {
-            // A seat's player is always in the roster.
-            _ = self.roster.set_presence(player, seat.presence(session));
+    pub(super) fn relay(&self, seat: &Seat, connection: &mut Connection, request: RelayRequest) {
+        if let Some(sender) = seat.player.and_then(|player| self.roster.get(player)) {
+            connection.relay(request, &self.roster, sender);
         }
     }
 
@@ -115,28 +91,27 @@ impl Sandbox {
     pub(super) fn leave(&mut self, seat: &mut Seat) {
         if let Some(player) = seat.player.take() {
             self.roster.leave(player);
-            seat.outbox.end_visit();
         }
     }
 
     fn enter(
         &mut self,
         seat: &mut Seat,
-        session: &mut Session,
+        connection: &mut Connection,
         name: Name,
     ) -> Result<i32, Refusal> {
-        if seat.outbox.peer.role != Role::World {
+        if connection.session().role() != Role::World {
             return Err(Refusal::new("this is the login port; enter on the world port"));
         }
         if seat.account.is_none() {
             return Err(Refusal::new("not authenticated; send `auth ACCOUNT` first"));
         }
         seat.ensure_outside()?;
-        let player = self.roster.enter(name, seat.presence(session))?;
+        let player =
+            self.roster.enter_on(name, connection.handle().clone(), connection.session_mut())?;
         let (id, cid) = (player.id(), player.cid());
         seat.player = Some(id);
         self.roster.set_chat_banned(id, self.bans.contains(&name))?;
-        session.enter_world();
         Ok(cid)
     }
 

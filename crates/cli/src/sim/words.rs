@@ -2,9 +2,8 @@
 
 use archext::client::{Agreement, Event, Failure, Request};
 use archext::wire::{Message, Packet};
+use archext::Escaped;
 use archext::{link, Language, ResultCode};
-
-use crate::escape::Escaped;
 
 pub(super) fn describe_event(event: Event) -> Option<String> {
     Some(match event {

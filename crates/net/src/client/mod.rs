@@ -24,7 +24,7 @@
 //! ```
 //!
 //! For AddOns, `archext_lua::Binding::install(&lua, client.session(), client.waker())` is all that
-//! it takes. The example `lua_client` is a whole host.
+//! it takes. That crate's example `threads` is a whole host.
 
 mod network;
 mod socket;

@@ -1,7 +1,6 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{ready, Context, Poll};
@@ -9,7 +8,7 @@ use std::time::Duration;
 
 use archext::link::{self, Verdict};
 use archext::server::{
-    self, Character, Event, Player, Reader, RelayRequest, Session, World, Writer,
+    self, Character, Event, Grant, Player, Reader, RelayRequest, Session, World,
 };
 use archext::wire::Packet;
 use archext::{Ignored, Role, Time};
@@ -41,7 +40,6 @@ pub struct Connection {
     reader: Reader,
     line: Arc<Line>,
     handle: Handle,
-    pub(super) peer_addr: Option<SocketAddr>,
     /// That of the settings which the session has.
     generation: u64,
     /// Events that come before the reader's.
@@ -67,7 +65,7 @@ impl Connection {
             }
         }
         let (handle, earlier) = (Handle(Some(Arc::clone(&line))), VecDeque::new());
-        Ok(Self { reader, line, handle, peer_addr: None, generation, earlier, held: None })
+        Ok(Self { reader, line, handle, generation, earlier, held: None })
     }
 
     pub(super) async fn shake_hands(mut self) -> Result<Self, End> {
@@ -107,6 +105,7 @@ impl Connection {
     ///
     /// If a crowd's sockets are full, the message is kept, and comes again as the next event once
     /// they have caught up. A `sender` of another connection gives [`Ignored::WrongSender`].
+    /// Recipients with [`Grant::REMOTE`] and no handle come back in an [`Event::Forward`].
     pub fn relay<W>(&mut self, request: RelayRequest, world: &W, sender: &W::Character)
     where
         W: World<Character: Reachable>,
@@ -117,19 +116,28 @@ impl Connection {
         let shared = &self.line.shared;
         if shared.reserve.is_spent() && self.held.is_none() {
             let mut lines = request.audience(world, sender).filter_map(line_of);
-            if lines.any(|line| line.with_writer(|writer| Writer::is_lagging(writer))) {
+            if lines.any(|line| line.with_writer(|writer| writer.is_lagging())) {
                 self.held = Some(request);
                 return;
             }
         }
-        let mut lines = Vec::new();
-        let note = |recipient| lines.extend(line_of(recipient));
+        let (mut lines, mut remote) = (Vec::<&Arc<Line>>::new(), Vec::new());
+        let note = |recipient| match line_of(recipient) {
+            Some(line) => lines.push(line),
+            None if Character::grant(recipient) == Grant::REMOTE => {
+                remote.push(Character::name(recipient))
+            }
+            None => {}
+        };
         if let Some(delivery) = self.reader.session_mut().relay(request, world, sender, note) {
             let urgency = urgency_of(&delivery, shared, lines.len());
             // A drop is reported as an event of the connection that suffers it.
             lines
                 .iter()
                 .for_each(|line| _ = line.queue(urgency, |writer| writer.deliver(&delivery)));
+            if !remote.is_empty() {
+                self.earlier.push_back(Event::Forward { delivery, to: remote });
+            }
         }
     }
 
@@ -148,17 +156,12 @@ impl Connection {
         self.reader.session_mut()
     }
 
-    /// The client's address, if it came through a [`Listener`](super::Listener).
-    pub fn peer_addr(&self) -> Option<SocketAddr> {
-        self.peer_addr
-    }
-
     /// As [`Reader::screen`]. Set before the first event, it sees every packet, HELLO too.
     pub fn screen(&mut self, judge: impl FnMut(Time, &Packet) -> Verdict + Send + Sync + 'static) {
         self.reader.screen(judge);
     }
 
-    /// As [`Writer::trace`]. It runs in whichever task writes, so it must use no [`Handle`] and take
+    /// As [`Writer::trace`](server::Writer::trace). It runs in whichever task writes, so it must use no [`Handle`] and take
     /// no lock that is held around one.
     pub fn trace(&mut self, tracer: impl FnMut(&[u8]) + Send + Sync + 'static) {
         self.line.with_writer(|writer| writer.trace(tracer));
@@ -170,12 +173,19 @@ impl Connection {
         }
         let Self { reader, line, .. } = self;
         loop {
-            ready!(line.poll_news(context, reader));
+            let may_parse = line.poll_news(context, reader).is_ready();
             if self.generation != line.shared.generation() {
                 self.generation = line.shared.generation();
                 reader.session_mut().reconfigure(line.shared.config());
             }
-            if self.held.is_some() {
+            if !may_parse || self.held.is_some() {
+                if let Some(event) = reader.poll_queued_event() {
+                    return Poll::Ready(Ok(event));
+                }
+            }
+            if !may_parse {
+                return Poll::Pending;
+            } else if self.held.is_some() {
                 if let Some(request) =
                     self.held.take_if(|_| line.shared.poll_reserve(context).is_ready())
                 {
@@ -214,8 +224,6 @@ impl Drop for Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut debug = f.debug_struct("Connection");
-        debug.field("peer_addr", &self.peer_addr).field("status", &self.line.status);
-        debug.finish_non_exhaustive()
+        f.debug_tuple("Connection").field(&self.line.status).finish()
     }
 }

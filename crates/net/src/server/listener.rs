@@ -27,7 +27,7 @@ pub struct Listener {
     server: Server,
     socket: TcpListener,
     role: Role,
-    handshakes: JoinSet<Result<Connection, NotAccepted>>,
+    handshakes: JoinSet<Result<(Connection, SocketAddr), NotAccepted>>,
     pause: Option<Pin<Box<Sleep>>>,
 }
 
@@ -65,17 +65,17 @@ impl Listener {
     /// Waits for the next client whose handshake is complete. It is safe to cancel.
     pub async fn accept(&mut self) -> Connection {
         loop {
-            if let Ok(connection) = self.next_attempt().await {
+            if let Ok((connection, _)) = self.next_attempt().await {
                 return connection;
             }
         }
     }
 
-    /// As [`accept`](Self::accept), for a host that logs the failures too.
+    /// As [`accept`](Self::accept), for a host that wants addresses, and failures too.
     ///
     /// # Errors
     /// One connection did not open. Call again.
-    pub async fn next_attempt(&mut self) -> Result<Connection, NotAccepted> {
+    pub async fn next_attempt(&mut self) -> Result<(Connection, SocketAddr), NotAccepted> {
         poll_fn(|context| loop {
             if let Poll::Ready(Some(joined)) = self.handshakes.poll_join_next(context) {
                 // Only the end of the runtime cancels one of these tasks.
@@ -117,9 +117,7 @@ impl Listener {
         self.handshakes.spawn(async move {
             let failed = |cause| NotAccepted { peer_addr, cause };
             stream.set_nodelay(true).map_err(|error| failed(error.into()))?;
-            let mut connection = server.accept(stream, role).await.map_err(failed)?;
-            connection.peer_addr = peer_addr;
-            Ok(connection)
+            Ok((server.accept(stream, role).await.map_err(failed)?, peer))
         });
         Poll::Ready(Ok(()))
     }

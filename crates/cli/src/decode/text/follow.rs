@@ -3,12 +3,13 @@
 
 use std::io::{self, Write};
 
+use archext::Escaped;
+
 use super::hex::{Hex, Slip};
 use super::lines::Piece;
 use crate::decode::conversation::{Client, Conversation};
 use crate::decode::place::Place;
 use crate::decode::print::Printer;
-use crate::escape::Escaped;
 
 /// How the segment ends that tshark makes up where it sees a gap.
 const GAP: &[u8] = b" bytes missing in capture file]\0";

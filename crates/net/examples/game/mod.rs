@@ -1,7 +1,6 @@
 //! What the two examples have in place of a game: the control packets of `archext serve`.
-//! A real host has its own packets here, and its own source of keys.
+//! A real host has its own packets here.
 
-use archext::link::Key;
 use archext::wire::Packet;
 
 pub(crate) type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -21,11 +20,4 @@ pub(crate) fn text(packet: &Packet) -> Option<&str> {
     let body = (packet.packet_type() == CONTROL).then(|| packet.body())?;
     let (len, rest) = body.strip_prefix(&[HAS_TEXT])?.split_first_chunk()?;
     std::str::from_utf8(rest.get(..u32::from_le_bytes(*len) as usize)?).ok()
-}
-
-/// Each connection needs a fresh one.
-pub(crate) fn random_key() -> Result<Key> {
-    let mut key = [0; 32];
-    getrandom::fill(&mut key)?;
-    Ok(key.into())
 }
