@@ -4,10 +4,11 @@ use std::fmt::{Debug, Display, Write};
 use std::sync::Arc;
 
 use archext::client::{self, To};
+use archext::extension::{Capability, Field, Operation, Record};
 use archext::link::{self, Cipher, CipherPath, Direction, Key, Link, Tap};
 use archext::server::{self, ConnectionId, Delivery, Event, Hub, Presence, Roster};
 use archext::wire::{Fields, Message, Packet};
-use archext::{Channel, Limits, Rate, Role, Time, WriteBuffer};
+use archext::{Bytes, Channel, Limits, Rate, Role, Time, WriteBuffer};
 
 const NOW: Time = Time::ZERO;
 
@@ -45,6 +46,7 @@ impl Log {
         match event {
             Event::Abuse(abuse) => self.tell(abuse),
             Event::Ignored(why) => self.tell(why),
+            Event::Report(report) => self.tell(report),
             _ => self.show(event),
         }
     }
@@ -80,6 +82,36 @@ fn addon_send(prefix: &[u8], payload: &[u8]) -> Packet {
     Message::AddonSend { request_id: 9, prefix, channel: 2, target: b"", payload }.to_packet()
 }
 
+const NOTE: Field<Bytes> = Field::reserved(22, "note");
+const ECHO: Operation = Operation::request(20, "ECHO", 21);
+const NEWS: Operation = Operation::push(22, "NEWS");
+
+/// A capability that has the payload in every kind of message, the greetings too.
+fn notes(payload: &[u8]) -> Capability {
+    let note = Bytes::copy_from_slice(payload);
+    let capability = Capability::new("notes", 1).field(NOTE).operation(ECHO).operation(NEWS);
+    capability.in_hello(NOTE, move || note.clone()).in_hello_ack(NOTE, |hello| hello.get(NOTE))
+}
+
+/// Sends back whatever a client addresses to the host, and some of it in ways that are refused.
+fn echo(event: Event, log: &mut Log) {
+    match event {
+        Event::Call(call) => {
+            let record = call.record().clone();
+            log.show(call.status());
+            log.tell(&call.status().push(ECHO, record.clone()).unwrap_err());
+            call.status().push(NEWS, record.clone()).unwrap();
+            call.answer(record).unwrap();
+        }
+        Event::Channel(mut message) => {
+            let payload = message.payload().to_vec();
+            log.tell(&message.answer(&payload.repeat(10)).unwrap_err());
+            message.answer(&payload).unwrap();
+        }
+        _ => {}
+    }
+}
+
 /// A real client, a hub, and a tap on the line between them.
 struct Pair {
     client: client::Connection,
@@ -96,7 +128,9 @@ impl Pair {
         self.hub.handle_input(self.id, NOW, &up);
         log.show(&self.hub);
         while let Some((_, event)) = self.hub.poll_event() {
-            event.map(|event| log.show_server_event(&event)).unwrap();
+            let event = event.unwrap();
+            log.show_server_event(&event);
+            echo(event, log);
         }
         log.show(&self.hub);
         let down = log.drain(|out| self.hub.poll_transmit(self.id, out));
@@ -119,9 +153,14 @@ impl Pair {
 
 fn play_a_session(log: &mut Log) {
     let payload = log.secrets[0];
-    let mut hub = Hub::new(Arc::default(), 8000.0);
+    let (mut ours, mut theirs) = (server::Config::default(), client::Config::default());
+    (ours.own_channels, ours.report_messages) = (vec![Channel::Server], true);
+    ours.declare(notes(&payload)).unwrap();
+    theirs.declare(notes(&payload)).unwrap();
+    log.show(&(notes(&payload), &ours, &theirs));
+    let mut hub = Hub::new(Arc::new(ours), 8000.0);
     let id = hub.accept(Role::World, log.key(0), NOW);
-    let mut client = client::Connection::new(client::Config::default());
+    let mut client = client::Connection::new(theirs);
     client.connect(Role::World, log.key(1), NOW);
     let mut pair = Pair { client, hub, id, tap: Tap::new(&link::Config::default()) };
     (0..3).for_each(|_| pair.exchange(log));
@@ -129,9 +168,12 @@ fn play_a_session(log: &mut Log) {
     pair.hub.enter_world(id, "Alice".parse().unwrap()).unwrap();
     let session = pair.client.session_mut();
     session.enter_world();
-    for to in [To::Say, To::Party] {
+    for to in [To::Say, To::Party, To::Server] {
         session.send_message("A".parse().unwrap(), to, &payload).unwrap();
     }
+    let note = |bytes: &[u8]| Record::new().with(NOTE, Bytes::copy_from_slice(bytes));
+    session.request(ECHO, note(&payload)).unwrap();
+    log.tell(&session.request(ECHO, note(&payload.repeat(3000))).unwrap_err());
     let too_long = payload.repeat(10);
     log.tell(&session.send_message("A".parse().unwrap(), To::Say, &too_long).unwrap_err());
     pair.client.send_game_packet(Packet::new(0x7E, &payload)).unwrap();
@@ -148,6 +190,7 @@ fn play_a_session(log: &mut Log) {
     };
     log.tell(&news(&too_long).unwrap_err());
     log.show(&news(&payload));
+    log.tell(&Delivery::from_bytes(Limits::default(), payload.to_vec()).unwrap_err());
     pair.hub.deliver(id, &news(&payload).unwrap()).unwrap();
     pair.hub.send_game_packet(id, Packet::new(0x7E, &payload)).unwrap();
     log.tell(&pair.hub.send_game_packet(id, addon_send(b"A", &payload)).unwrap_err());
@@ -172,7 +215,7 @@ fn play_an_abuser(log: &mut Log) {
         abuser.handle_input(NOW, &log.drain(|out| server.poll_transmit(out)));
     }
     log.show(&(server.poll_event(), abuser.poll_event()));
-    let (mut reader, mut writer) = server.split().unwrap();
+    let Ok((mut reader, mut writer)) = server.split();
     let (receiver, mut sender) = abuser.split().unwrap();
 
     let (software, capabilities, language) = (b"", b"addon-msg/1", b"");
@@ -211,6 +254,30 @@ fn misuse_the_parts(log: &mut Log) {
     log.tell(&Cipher::new(&key.repeat(2), CipherPath::Fastest).unwrap_err());
     log.tell(&Packet::from_bytes(payload.to_vec()).unwrap_err());
 
+    // A shared buffer keeps what one link has left unwritten, which here is its key.
+    let mut out = WriteBuffer::new();
+    let mut client = Link::client(&link::Config::default(), log.key(1), NOW);
+    let request = log.drain(|out| client.poll_transmit(out));
+    for _ in 0..2 {
+        let mut server = Link::server(&link::Config::default(), log.key(0), NOW);
+        server.handle_input(NOW, &request);
+        assert!(server.poll_transmit(&mut out));
+        log.show(&out);
+    }
+
+    // Replies wait in a session until they are polled.
+    let mut config = server::Config::default();
+    config.declare(notes(&payload)).unwrap();
+    let mut plain = server::PlainConnection::new(Arc::new(config), Role::World);
+    let mut config = client::Config::default();
+    config.declare(notes(&payload)).unwrap();
+    let mut client = client::PlainConnection::new(config);
+    client.handle_connect(Role::World);
+    log.show(&client);
+    plain.handle_packet(NOW, client.poll_packet(NOW).unwrap());
+    log.show(&plain);
+    log.show(&plain.poll_reply());
+
     // A key where none is due, and one that is too long.
     for (step, block) in [(2, key.to_vec()), (1, key.repeat(2))] {
         let body = [&[3, step, block.len() as u8, 0, 0, 0], &block[..]].concat();
@@ -234,7 +301,8 @@ fn no_log_holds_a_payload_or_a_key() {
     assert_eq!(log.reveals(), None);
     let covered =
         "AddonMessage ADDON_SEND ADDON_RECV GamePacket Relay( Abuse Failed( FieldCutShort \
-                   Dropped ClearPacket UnusableKey UnexpectedStep PublicKey";
+                   Dropped ClearPacket UnusableKey UnexpectedStep PublicKey Call( ChannelMessage \
+                   Report Answered Pushed Status Reserve WrongFlow TooLong Malformed";
     for word in covered.split(' ') {
         assert!(log.text.contains(word), "the log has no {word}");
     }
@@ -252,7 +320,7 @@ fn the_log_is_the_same_whatever_the_payload_and_the_keys() {
 #[test]
 fn the_search_finds_a_secret_that_is_logged() {
     let [payload, key, _] = MARKED;
-    let as_bytes = archext::Bytes::copy_from_slice(&payload[3..20]);
+    let as_bytes = Bytes::copy_from_slice(&payload[3..20]);
     for text in [format!("{as_bytes:?}"), format!("{key:?}"), format!("{key:x?}"), hex::encode(key)]
     {
         assert_ne!(Log { secrets: MARKED, text }.reveals(), None);

@@ -5,7 +5,7 @@ use std::iter;
 use std::sync::Arc;
 
 use archext::client::{self, Cause, To};
-use archext::server::{self, Character, Grant, Output, Position, World};
+use archext::server::{self, Character, Grant, Output, Position, Status, World};
 use archext::text::Catalogue;
 use archext::wire::Packet;
 use archext::{Language, Name, ResultCode, Role, TextKind, Time};
@@ -14,9 +14,8 @@ struct Avatar {
     cid: i32,
     name: Name,
     x: f64,
-    grant: Grant,
-    /// `None` while it lingers.
-    line: Option<usize>,
+    status: Status,
+    line: usize,
 }
 
 /// A world with no groups.
@@ -53,22 +52,19 @@ impl Character for Avatar {
     }
 
     fn grant(&self) -> Grant {
-        self.grant
+        self.status.grant()
     }
 
-    fn is_chat_banned(&self) -> bool {
-        false
-    }
-
-    fn is_lingering(&self) -> bool {
-        self.line.is_none()
+    fn status(&self) -> Option<&Status> {
+        Some(&self.status)
     }
 }
 
 /// One connection: both its sessions, and the character that it plays.
 struct Line {
     client: client::PlainConnection,
-    server: server::PlainConnection,
+    /// `None` once the socket has broken.
+    server: Option<server::PlainConnection>,
     name: Name,
 }
 
@@ -108,25 +104,31 @@ impl Host {
         let (line, name) = (self.lines.len(), parse(name));
         let mut client = client::PlainConnection::new(config);
         client.handle_connect(Role::World);
-        let server = server::PlainConnection::new(Arc::clone(&self.config), Role::World);
-        self.lines.push(Line { client, server, name });
-        self.run();
-
-        let Line { client, server, .. } = &mut self.lines[line];
-        let (cid, grant) = (self.island.0.len() as i32 + 1, server.session().grant());
-        let avatar =
-            self.island.0.entry(name).or_insert(Avatar { cid, name, x, grant, line: None });
-        (avatar.grant, avatar.line) = (grant, Some(line));
-        server.session_mut().authenticate(self.saved.last().copied());
-        server.session_mut().enter_world();
         client.session_mut().enter_world();
+        let mut server = server::PlainConnection::new(Arc::clone(&self.config), Role::World);
+        let (session, cid) = (server.session_mut(), self.island.0.len() as i32 + 1);
+        let status = session.status().clone();
+        if let Some(avatar) = self.island.0.get_mut(&name) {
+            session.resume(&avatar.status);
+            (avatar.status, avatar.line) = (status, line);
+        } else {
+            session.authenticate(None);
+            session.enter_world();
+            self.island.0.insert(name, Avatar { cid, name, x, status, line });
+        }
+        self.lines.push(Line { client, server: Some(server), name });
+        self.run();
         line
     }
 
     /// The socket breaks, and the character stays in the world.
     fn cut(&mut self, line: usize) {
         self.lines[line].client.handle_disconnect();
-        self.island.0.get_mut(&self.lines[line].name).unwrap().line = None;
+        self.lines[line].server = None;
+    }
+
+    fn server(&mut self, line: usize) -> &mut server::PlainConnection {
+        self.lines[line].server.as_mut().expect("the socket is open")
     }
 
     fn send(&mut self, line: usize, to: To, text: &str) {
@@ -142,9 +144,9 @@ impl Host {
         loop {
             for line in 0..self.lines.len() {
                 self.lines[line].client.handle_timeout(self.now);
-                self.answer(line);
-                while let Some(packet) = self.lines[line].client.poll_packet(self.now) {
-                    self.lines[line].server.handle_packet(self.now, carry(packet.as_bytes()));
+                let now = self.now;
+                while let Some(packet) = self.lines[line].client.poll_packet(now) {
+                    self.server(line).handle_packet(now, carry(packet.as_bytes()));
                     self.answer(line);
                 }
             }
@@ -156,7 +158,7 @@ impl Host {
     }
 
     fn answer(&mut self, line: usize) {
-        while let Some(output) = self.lines[line].server.poll_output() {
+        while let Some(output) = self.server(line).poll_output() {
             match output {
                 Output::Reply(reply) => self.transmit(line, reply.into_packet().as_bytes()),
                 Output::Event(server::Event::Relay(request)) => self.relay(line, request),
@@ -168,11 +170,9 @@ impl Host {
 
     fn relay(&mut self, line: usize, request: server::RelayRequest) {
         let Line { server, name, .. } = &mut self.lines[line];
-        let mut recipients = Vec::new();
-        let note = |avatar: &Avatar| recipients.push(avatar.line.expect("it is not lingering"));
-        if let Some(delivery) =
-            server.session_mut().relay(request, &self.island, &self.island.0[name], note)
-        {
+        let (session, mut recipients) = (server.as_mut().unwrap().session_mut(), Vec::new());
+        let note = |avatar: &Avatar| recipients.push(avatar.line);
+        if let Some(delivery) = session.relay(request, &self.island, &self.island.0[name], note) {
             recipients.into_iter().for_each(|line| self.transmit(line, delivery.as_bytes()));
         }
     }
@@ -280,7 +280,8 @@ fn a_wish_is_saved_and_follows_the_account_to_a_new_session() {
 
     let new = host.join("Alice", 0.0);
     host.lines[new].client.session_mut().request_texts(TextKind::QuestName, &[7]).unwrap();
-    assert_eq!(host.news(new), ["language fr", r#"[(7, "La rame perdue")]"#]);
+    assert_eq!(host.news(new), [r#"[(7, "La rame perdue")]"#]);
+    assert_eq!(host.lines[new].client.session().agreement().unwrap().language, Some(parse("fr")));
 }
 
 #[test]
@@ -300,6 +301,7 @@ fn game_packets_come_back_untouched_from_both_sessions() {
     assert_eq!(host.news(alice), NOTHING);
     let packet = Packet::new(0x0F, &[1, 42]);
     let Line { client, server, .. } = &mut host.lines[alice];
+    let server = server.as_mut().unwrap();
 
     client.handle_packet(host.now, packet.clone());
     assert_eq!(client.poll_event(), Some(client::Event::GamePacket(packet.clone())));

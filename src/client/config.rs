@@ -36,8 +36,8 @@ pub struct Config {
     pub text_queue: usize,
     /// The pace of text requests. Default: 100 at once and 100 a second.
     pub text_rate: Rate,
-    /// How many messages are remembered after they went out, so that a RESULT can name one.
-    /// Default: 1,024.
+    /// How many messages are remembered after they went out, so that a RESULT can name one. A
+    /// RESULT for an older one is [ignored](crate::Ignored::Unawaited). Default: 1,024.
     pub remembered_requests: usize,
     /// The link's limits. A [`PlainConnection`](super::PlainConnection) uses only `max_frame_to_server`.
     pub link: link::Config,

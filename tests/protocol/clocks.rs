@@ -137,7 +137,7 @@ fn an_answer_that_is_handed_in_after_a_pause_counts_whatever_is_called_before_po
 #[test]
 fn a_request_has_one_outcome_whatever_comes_after_the_first() {
     let refusal = Message::Result { request_id: 1, result: 4 };
-    let texts = &texts::encode([(1, "text")].into_iter());
+    let texts = &texts::encode([(1, "text")]);
     let reply =
         Message::TextReply { request_id: 1, language: b"fr", text_kind: b"npc_name", texts };
     for first in [None, Some(refusal), Some(reply)] {
