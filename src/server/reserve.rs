@@ -35,3 +35,18 @@ impl Reserve {
         self.drawn.fetch_add(after.wrapping_sub(before), Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Reserve;
+
+    /// A hub would hold and release the same message for ever.
+    #[test]
+    fn it_is_never_both_spent_and_recovered() {
+        for (size, drawn) in (0..4).flat_map(|size| (0..4).map(move |drawn| (size, drawn))) {
+            let reserve = Reserve::new(size);
+            reserve.redraw(0, drawn);
+            assert!(!(reserve.is_spent() && reserve.has_recovered()), "{drawn} of {size}");
+        }
+    }
+}

@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{contextualize_config, TestRunner};
 
-use crate::history::{Setup, Step, SEND, SETUP_LEN, STEP_LEN};
+use crate::history::{Action, Chore, Ending, Setup, Step, Valve, NAMES, SEND, SETUP_LEN, STEP_LEN};
 use crate::{seeded, stage};
 
 /// Each history keeps to a few seats and a few kinds of action, and sends in between. Steps that
@@ -74,6 +74,40 @@ fn every_client_sees_what_the_model_says() {
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
     assert_reached_every_rule(&reached.borrow());
+}
+
+const NO_WRITING: Action = Action::Neglect(1 << Chore::Write as u8);
+
+fn whisper(to: usize, times: usize) -> Action {
+    Action::Send { prefix: "A", channel: 1, target: NAMES[to], len: 4, times }
+}
+
+/// Plays steps that chance seldom finds, with a budget of one delivery.
+fn play(reserve: usize, steps: &[Step]) {
+    let mut setup = Setup::from_bytes(&[]);
+    (setup.settings.budgets[2], setup.settings.reserve) = (0, reserve);
+    stage::play(&setup, steps);
+}
+
+#[test]
+fn a_refused_game_packet_leaves_no_sender_held() {
+    let ask = Action::AskTexts { kind: "npc_name", first: 0, bytes: 4, times: 64 };
+    let (fill, refused) = (Step(3, ask), Step(3, Action::GameToClient(0xAC)));
+    let senders = [Step(5, whisper(5, 1)), Step(4, whisper(3, 1))];
+    play(1 << 20, &[[Step(0, NO_WRITING), fill, refused].as_slice(), &senders].concat());
+}
+
+#[test]
+fn a_full_socket_holds_up_no_message_between_others() {
+    let choke = Step(3, Action::Turn(Valve::ServerWrites, Some(0)));
+    play(10_000, &[choke, Step(3, whisper(3, 2)), Step(4, whisper(5, 3))]);
+}
+
+#[test]
+fn a_connection_that_is_finishing_takes_no_character() {
+    let no_polling = Action::Neglect(1 << Chore::Poll as u8);
+    let steps = [no_polling, Action::End(Ending::ServerFinishes), Action::Enter(3)];
+    play(1 << 20, &steps.map(|action| Step(3, action)));
 }
 
 proptest! {
