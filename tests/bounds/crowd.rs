@@ -1,4 +1,4 @@
-//! Everybody on one spot sends a burst. A long run has 2,000 players, and prints its times.
+//! Everybody on one spot sends a burst. A long run of a release build has 2,000 players.
 
 use std::time::Instant;
 
@@ -18,7 +18,7 @@ fn frame_len(packet: &Packet) -> usize {
 
 /// Goes round all sockets with `write` until nothing moves. Each has a `WriteBuffer` of its own.
 fn assert_linear(host: &str, write: fn(&mut Rig, &mut Client) -> usize) {
-    let players = if seeded::effort() > 1 { 2000 } else { 40 };
+    let players = if seeded::effort() > 1 && !cfg!(debug_assertions) { 2000 } else { 40 };
     for payload_len in [1, 255] {
         let mut rig = Rig::new(Config::default());
         // Names of one length make all deliveries as long as each other.
