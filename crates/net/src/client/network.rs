@@ -37,6 +37,11 @@ impl Network {
         loop {
             let mut state = lock(&self.shared.state);
             let order = state.order.take();
+            if order == Some(Order::Close) && state.is_active {
+                // It came between two sockets, so no socket's end has answered it.
+                let cause = End::Link(link::Error::Closed);
+                state.events.push_back(Event::Disconnected { cause, retry_in: None });
+            }
             state.is_active = matches!(order, Some(Order::Connect(..)));
             drop(state);
             self.shared.arrived.notify_all();
@@ -67,6 +72,7 @@ impl Network {
             let retry_in =
                 self.options.retry_delays.get(failures).copied().filter(|_| state.order.is_none());
             state.events.push_back(Event::Disconnected { cause, retry_in });
+            state.is_active = retry_in.is_some();
             drop(state);
             self.shared.arrived.notify_all();
             failures += 1;
@@ -79,15 +85,10 @@ impl Network {
     /// Tells whether the time has come and the host has seen the end, with no new order meanwhile.
     fn await_retry(&mut self, at: Time) -> bool {
         loop {
-            let (mut state, left) = (lock(&self.shared.state), at - self.now());
+            let (state, left) = (lock(&self.shared.state), at - self.now());
             match state.order {
                 None if state.events.is_empty() && left.is_zero() => return true,
                 None => drop(state),
-                Some(Order::Close) => {
-                    let cause = End::Link(link::Error::Closed);
-                    state.events.push_back(Event::Disconnected { cause, retry_in: None });
-                    return false;
-                }
                 Some(_) => return false,
             }
             self.wait(Some(left).filter(|left| !left.is_zero()));

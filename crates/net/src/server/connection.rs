@@ -1,10 +1,10 @@
 use std::collections::VecDeque;
-use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{ready, Context, Poll};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use archext::link::{self, Verdict};
 use archext::server::{
@@ -14,7 +14,7 @@ use archext::wire::Packet;
 use archext::{Ignored, Role, Time};
 
 use super::handle::urgency_of;
-use super::line::{Line, Stream};
+use super::line::{Input, Line, Stream};
 use super::shared::Shared;
 use super::{End, Handle};
 use crate::random_key;
@@ -38,14 +38,15 @@ impl Reachable for Player<Handle> {
 /// still send a last packet, which a client that has only half closed will read.
 pub struct Connection {
     reader: Reader,
+    input: Input,
     line: Arc<Line>,
     handle: Handle,
     /// That of the settings which the session has.
     generation: u64,
     /// Events that come before the reader's.
     earlier: VecDeque<Event>,
-    /// A message that waits for its recipients to catch up.
-    held: Option<RelayRequest>,
+    /// A message that waits for its recipients to catch up, and any that the host relayed after it.
+    held: Vec<RelayRequest>,
 }
 
 impl Connection {
@@ -65,7 +66,7 @@ impl Connection {
             }
         }
         let (handle, earlier) = (Handle(Some(Arc::clone(&line))), VecDeque::new());
-        Ok(Self { reader, line, handle, generation, earlier, held: None })
+        Ok(Self { reader, input: Input::Open, line, handle, generation, earlier, held: Vec::new() })
     }
 
     pub(super) async fn shake_hands(mut self) -> Result<Self, End> {
@@ -114,12 +115,12 @@ impl Connection {
             return self.earlier.push_back(Event::Ignored(Ignored::WrongSender));
         }
         let shared = &self.line.shared;
-        if shared.reserve.is_spent() && self.held.is_none() {
-            let mut lines = request.audience(world, sender).filter_map(line_of);
-            if lines.any(|line| line.with_writer(|writer| writer.is_lagging())) {
-                self.held = Some(request);
-                return;
-            }
+        let is_lagging = |line: &Arc<Line>| line.with_writer(|writer| writer.is_lagging());
+        if !self.held.is_empty()
+            || shared.reserve.is_spent()
+                && request.audience(world, sender).filter_map(line_of).any(is_lagging)
+        {
+            return self.held.push(request);
         }
         let (mut lines, mut remote) = (Vec::<&Arc<Line>>::new(), Vec::new());
         let note = |recipient| match line_of(recipient) {
@@ -168,28 +169,27 @@ impl Connection {
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event, End>> {
-        if let Some(event) = self.earlier.pop_front() {
-            return Poll::Ready(Ok(event));
-        }
-        let Self { reader, line, .. } = self;
+        let Self { reader, input, line, .. } = self;
         loop {
-            let may_parse = line.poll_news(context, reader).is_ready();
+            if let Some(event) = self.earlier.pop_front() {
+                return Poll::Ready(Ok(event));
+            }
+            let may_parse = input.poll_news(context, line, reader).is_ready();
             if self.generation != line.shared.generation() {
                 self.generation = line.shared.generation();
                 reader.session_mut().reconfigure(line.shared.config());
             }
-            if !may_parse || self.held.is_some() {
+            if !may_parse || !self.held.is_empty() {
                 if let Some(event) = reader.poll_queued_event() {
                     return Poll::Ready(Ok(event));
                 }
             }
             if !may_parse {
                 return Poll::Pending;
-            } else if self.held.is_some() {
-                if let Some(request) =
-                    self.held.take_if(|_| line.shared.poll_reserve(context).is_ready())
-                {
-                    return Poll::Ready(Ok(Event::Relay(request)));
+            } else if !self.held.is_empty() {
+                if line.shared.poll_reserve(context, line.serial).is_ready() {
+                    self.earlier.extend(mem::take(&mut self.held).into_iter().map(Event::Relay));
+                    continue;
                 }
             } else if let Some(outcome) = reader.poll_event().transpose() {
                 return Poll::Ready(outcome.map_err(|error| explain(error, line)));
@@ -201,7 +201,7 @@ impl Connection {
                 }
             }
             // Reading goes on behind a held message, or the paced ones after it would look bunched.
-            ready!(line.poll_read(context, reader));
+            ready!(input.poll_read(context, line, reader));
         }
     }
 }

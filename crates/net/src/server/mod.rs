@@ -72,7 +72,6 @@ mod registry;
 mod shared;
 mod traffic;
 
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -129,9 +128,13 @@ impl Server {
     }
 
     /// Closes every connection after what was sent, and waits until their sockets are closed.
+    /// Those that come later are left alone, so drop your listeners first.
     pub async fn close_all(&self) {
-        self.0.registry.all().iter().for_each(|line| line.close());
-        poll_fn(|context| self.0.registry.poll_empty(context)).await;
+        let lines = self.0.registry.all();
+        lines.iter().for_each(|line| line.close());
+        for line in lines {
+            self.0.registry.until_removed(&line).await;
+        }
     }
 }
 

@@ -1,13 +1,12 @@
 //! The open sockets, in the orders in which the limits pick among them.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
 
 use archext::Time;
+use tokio::sync::Notify;
 
 use super::line::Line;
 use crate::lock;
@@ -19,6 +18,7 @@ pub(super) struct Registry {
     /// The sum of all lines' backlogs.
     backlog: AtomicUsize,
     lists: Mutex<Lists>,
+    removal: Notify,
 }
 
 #[derive(Default)]
@@ -29,7 +29,6 @@ struct Lists {
     first_stranger: u64,
     /// Those whose socket is waited for, by when it last moved.
     watched: BTreeMap<(Time, u64), Arc<Line>>,
-    waiting_for_empty: Vec<Waker>,
 }
 
 impl Registry {
@@ -49,20 +48,18 @@ impl Registry {
     }
 
     pub(super) fn remove(&self, line: &Line) {
-        let mut lists = lock(&self.lists);
-        lists.open.remove(&line.serial);
-        if lists.open.is_empty() {
-            mem::take(&mut lists.waiting_for_empty).into_iter().for_each(Waker::wake);
-        }
+        lock(&self.lists).open.remove(&line.serial);
+        self.removal.notify_waiters();
     }
 
-    pub(super) fn poll_empty(&self, context: &mut Context<'_>) -> Poll<()> {
-        let mut lists = lock(&self.lists);
-        if lists.open.is_empty() {
-            return Poll::Ready(());
+    pub(super) async fn until_removed(&self, line: &Line) {
+        loop {
+            let removal = self.removal.notified();
+            if !lock(&self.lists).open.contains_key(&line.serial) {
+                return;
+            }
+            removal.await;
         }
-        lists.waiting_for_empty.push(context.waker().clone());
-        Poll::Pending
     }
 
     /// Moves a line's entry among those that are waited for.

@@ -1,5 +1,6 @@
 //! What all of a server's connections have in common.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -31,8 +32,8 @@ pub(super) struct Shared {
     generation: AtomicU64,
     origin: Instant,
     traffic: Traffic,
-    /// The senders that wait for the reserve to recover.
-    held: Mutex<Vec<Waker>>,
+    /// The senders that wait for the reserve to recover, by their serial numbers.
+    held: Mutex<BTreeMap<u64, Waker>>,
     is_holding: AtomicBool,
     /// Dropping them ends them.
     _tasks: JoinSet<()>,
@@ -100,13 +101,13 @@ impl Shared {
         }
     }
 
-    pub(super) fn poll_reserve(&self, context: &mut Context<'_>) -> Poll<()> {
+    pub(super) fn poll_reserve(&self, context: &mut Context<'_>, serial: u64) -> Poll<()> {
         let mut held = lock(&self.held);
         self.is_holding.store(true, SeqCst);
         if self.reserve.has_recovered() {
             return Poll::Ready(());
         }
-        held.push(context.waker().clone());
+        held.insert(serial, context.waker().clone());
         Poll::Pending
     }
 
@@ -120,7 +121,7 @@ impl Shared {
             self.is_holding.store(false, SeqCst);
             let wakers = mem::take(&mut *held);
             drop(held);
-            wakers.into_iter().for_each(Waker::wake);
+            wakers.into_values().for_each(Waker::wake);
         }
     }
 

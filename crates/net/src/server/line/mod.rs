@@ -1,5 +1,7 @@
 //! One socket and its sending half, which the connection, its handles and a pump share.
 
+mod input;
+
 use std::cell::Cell;
 use std::future::{poll_fn, Future};
 use std::io;
@@ -11,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{ready, Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use archext::server::{Reader, Status, Writer};
+use archext::server::{Status, Writer};
 use archext::{Time, WriteBuffer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::task::coop::unconstrained;
@@ -19,6 +21,7 @@ use tokio::task::coop::unconstrained;
 use super::shared::{Shared, Urgency};
 use super::End;
 use crate::lock;
+pub(super) use input::Input;
 
 const READ_LEN: usize = 8 << 10;
 
@@ -49,12 +52,12 @@ pub(super) struct Line {
     io: Mutex<Io>,
 }
 
-pub(super) struct Io {
-    pub(super) writer: Writer,
+struct Io {
+    writer: Writer,
     /// `None` once it is closed.
     stream: Option<Pin<Box<dyn Stream>>>,
-    /// Since when the socket is waited for, and what it has not taken.
-    waiting: Option<Box<(Time, WriteBuffer)>>,
+    /// Exists while the socket is waited for.
+    waiting: Option<Box<Waiting>>,
     /// When what may wait must be written.
     deadline: Option<Time>,
     last_unhurried: Time,
@@ -63,6 +66,19 @@ pub(super) struct Io {
     /// The first cause of the end, if it lies on this side.
     end: Option<End>,
     reader: Option<Waker>,
+}
+
+struct Waiting {
+    /// When the socket last took anything.
+    since: Time,
+    batch: Batch,
+}
+
+/// Encrypted bytes on their way out.
+struct Batch {
+    out: WriteBuffer,
+    /// What is written of it takes memory until the rest is.
+    written: usize,
 }
 
 /// By a reply, or by a socket that has room again.
@@ -170,7 +186,11 @@ impl Line {
 
     pub(super) fn sweep(self: &Arc<Self>) {
         let (mut io, now) = (lock(&self.io), self.shared.now());
-        let Some(waited) = io.waiting.as_ref().map(|waiting| now - waiting.0) else { return };
+        if io.waiting.is_some() {
+            // If the process was paused, the socket may have had room for a long time.
+            self.flush(&mut io);
+        }
+        let Some(waited) = io.waiting.as_ref().map(|waiting| now - waiting.since) else { return };
         io.writer.handle_timeout(now);
         if io.writer.was_abandoned() || io.is_shut && waited >= FAREWELL {
             self.release(&mut io, End::Closed);
@@ -185,50 +205,6 @@ impl Line {
 
     pub(super) fn wake_reader(&self) {
         self.tell_reader(&mut lock(&self.io));
-    }
-
-    /// Ready once the reader may parse on. A client that leaves the game's answers unread waits as
-    /// one does that leaves the protocol's.
-    pub(super) fn poll_news(&self, context: &mut Context<'_>, reader: &mut Reader) -> Poll<()> {
-        if !self.has_news.load(SeqCst) {
-            return Poll::Ready(());
-        }
-        let mut io = lock(&self.io);
-        if io.is_closing {
-            reader.finish();
-        } else if !io.writer.has_room_for_game_packets() {
-            io.note_reader(context);
-            return Poll::Pending;
-        }
-        self.has_news.store(false, SeqCst);
-        Poll::Ready(())
-    }
-
-    /// Gives the reader the socket's next bytes, or its end, if it wants any.
-    pub(super) fn poll_read(&self, context: &mut Context<'_>, reader: &mut Reader) -> Poll<()> {
-        let mut space = [MaybeUninit::uninit(); READ_LEN];
-        let (mut buffer, mut io) = (ReadBuf::uninit(&mut space), lock(&self.io));
-        io.note_reader(context);
-        if self.has_news.load(SeqCst) {
-            return Poll::Ready(());
-        }
-        let has_failed = io.end.is_some();
-        let Some(stream) = io.stream.as_mut().filter(|_| reader.wants_input()) else {
-            return Poll::Pending;
-        };
-        let mut read = |context: &mut Context<'_>| stream.as_mut().poll_read(context, &mut buffer);
-        // After a failed write, what has arrived is still read, and nothing more is waited for.
-        let outcome =
-            if has_failed { poll_now(context, read) } else { ready!(read(context)).into() };
-        if let Poll::Ready(Err(error)) = outcome {
-            io.end.get_or_insert(error.into());
-        }
-        drop(io);
-        match buffer.filled() {
-            [] => reader.handle_eof(),
-            bytes => reader.handle_input(self.shared.now(), bytes),
-        }
-        Poll::Ready(())
     }
 
     /// Why the connection has ended, if that was not the input's doing.
@@ -263,20 +239,20 @@ impl Line {
             return;
         }
         let before = io.waiting.take();
-        let since = before.as_ref().map(|waiting| waiting.0);
-        let (mut out, mut has_moved) =
-            (before.map_or_else(|| SCRATCH.take(), |waiting| waiting.1), false);
+        let since = before.as_ref().map(|waiting| waiting.since);
+        let fresh = || Batch { out: SCRATCH.take(), written: 0 };
+        let (mut batch, mut has_moved) = (before.map_or_else(fresh, |it| it.batch), false);
         let waker = Waker::from(Arc::clone(self));
-        let context = &mut Context::from_waker(&waker);
-        let outcome = poll_now(context, |context| io.poll_write(context, &mut out, &mut has_moved));
+        // Outside the task's budget, so that `Pending` can only come from the socket.
+        let write = poll_fn(|context| io.poll_write(context, &mut batch, &mut has_moved));
+        let outcome = pin!(unconstrained(write)).poll(&mut Context::from_waker(&waker));
         if outcome.is_pending() {
             let since = since.filter(|_| !has_moved).unwrap_or_else(|| self.shared.now());
-            io.waiting = Some(Box::new((since, out)));
-        } else {
-            out.clear();
-            SCRATCH.set(out);
+            io.waiting = Some(Box::new(Waiting { since, batch }));
+        } else if batch.out.is_empty() {
+            SCRATCH.set(batch.out);
         }
-        let waiting_since = io.waiting.as_ref().map(|waiting| waiting.0);
+        let waiting_since = io.waiting.as_ref().map(|waiting| waiting.since);
         if since != waiting_since {
             self.shared.registry.watch(self, since, waiting_since);
         }
@@ -296,7 +272,8 @@ impl Line {
 
     /// Follows a change to the queue of a socket that is full, or has just been.
     fn account(&self, io: &mut Io) {
-        let backlog = if io.waiting.is_some() { io.writer.waiting_len() } else { 0 };
+        let backlog =
+            io.waiting.as_ref().map_or(0, |it| io.writer.waiting_len() + it.batch.written);
         self.shared.registry.change_backlog(self.backlog.swap(backlog, Relaxed), backlog);
         if !io.writer.has_room_for_game_packets() {
             self.has_news.store(true, SeqCst);
@@ -309,7 +286,7 @@ impl Line {
         (io.stream, io.is_closing) = (None, true);
         io.end.get_or_insert(cause);
         io.writer.handle_write_error();
-        self.shared.registry.watch(self, io.waiting.take().map(|waiting| waiting.0), None);
+        self.shared.registry.watch(self, io.waiting.take().map(|waiting| waiting.since), None);
         self.shared.registry.remove(self);
         self.account(io);
         self.tell_reader(io);
@@ -322,27 +299,22 @@ impl Line {
 }
 
 impl Io {
-    fn note_reader(&mut self, context: &Context<'_>) {
-        if !self.reader.as_ref().is_some_and(|reader| reader.will_wake(context.waker())) {
-            self.reader = Some(context.waker().clone());
-        }
-    }
-
     /// Ready once all is written and, on a line that is closing, the client has closed too.
     fn poll_write(
         &mut self,
         context: &mut Context<'_>,
-        out: &mut WriteBuffer,
+        Batch { out, written }: &mut Batch,
         has_moved: &mut bool,
     ) -> Poll<io::Result<()>> {
         let Some(stream) = &mut self.stream else { return Poll::Ready(Ok(())) };
         if !self.is_shut {
             while self.writer.poll_transmit(out) {
-                match ready!(stream.as_mut().poll_write(context, out))? {
-                    0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                    written => out.advance(written),
+                let len = ready!(stream.as_mut().poll_write(context, out))?;
+                if len == 0 {
+                    return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
                 }
-                *has_moved = true;
+                out.advance(len);
+                (*written, *has_moved) = (if out.is_empty() { 0 } else { *written + len }, true);
             }
             if !self.is_closing {
                 return stream.as_mut().poll_flush(context);
@@ -360,12 +332,4 @@ impl Io {
         context.waker().wake_by_ref();
         Poll::Pending
     }
-}
-
-/// Polls outside the task's budget, so that `Pending` can only come from the socket.
-fn poll_now<T>(
-    context: &mut Context<'_>,
-    poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
-) -> Poll<T> {
-    pin!(unconstrained(poll_fn(poll))).poll(context)
 }
