@@ -27,6 +27,7 @@ fn a_bad_flag_is_one_line_that_names_it() {
         ("--view-radius", "-1", "0 or more"),
         ("--view-radius", "NaN", "finite"),
         ("--stall-timeout", "0", "above 0"),
+        ("--max-wait", "-1", "from 0 up"),
         ("--log-level", "loud", "debug"),
     ] {
         let error = refusal(&[&Server::ON_FREE_PORTS[..], &[flag, value]].concat());
@@ -66,9 +67,10 @@ mod unix {
 
     use super::*;
 
-    fn interrupt(server: &Server) {
-        let interrupt = format!("kill -INT {}", server.process.id());
-        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    fn with_forty_descriptors() -> Server {
+        let mut limited = Command::new("sh");
+        limited.args(["-c", "ulimit -n 40 && exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_archext")]);
+        Server::spawn(limited.args(Server::ON_FREE_PORTS))
     }
 
     #[test]
@@ -79,7 +81,7 @@ mod unix {
             socket.write_all(&[0; 32]).unwrap();
             _ = socket.read_to_end(&mut Vec::new());
         }
-        interrupt(&server);
+        common::signal(&server.process, "INT");
         let count = server.wait_for_log("left out");
         assert!(count.contains("WARN") && count.contains("Fault"), "{count}");
     }
@@ -88,7 +90,7 @@ mod unix {
     fn ctrl_c_closes_the_connections_and_exits_with_success() {
         let mut server = Server::start(&[]);
         let mut ada = Client::player(server.world, "Ada");
-        interrupt(&server);
+        common::signal(&server.process, "INT");
         assert_eq!(ada.next_packet(), Err(Error::Closed));
         server.wait_for_log("stopped");
         assert!(server.process.wait().unwrap().success());
@@ -96,14 +98,24 @@ mod unix {
 
     #[test]
     fn running_out_of_file_descriptors_does_not_end_the_server() {
-        let mut limited = Command::new("sh");
-        limited.args(["-c", "ulimit -n 40 && exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_archext")]);
-        let mut server = Server::spawn(limited.args(Server::ON_FREE_PORTS));
+        let mut server = with_forty_descriptors();
         let mut ada = Client::player(server.world, "Ada");
         let crowd: Vec<_> = (0..60).map(|_| TcpStream::connect(server.world).unwrap()).collect();
         server.wait_for_log("cannot accept");
         ada.ok("ping");
         drop(crowd);
         Client::player(server.world, "Bob");
+    }
+
+    #[test]
+    fn peers_that_shake_hands_and_fall_silent_make_way_oldest_first() {
+        let mut server = with_forty_descriptors();
+        let mut ada = Client::player(server.world, "Ada");
+        let mut silent: Vec<_> = (0..45).map(|_| Client::classic(server.world)).collect();
+        Client::extended(server.login, "").ok("auth Bob");
+        assert_eq!(silent[0].next_packet(), Err(Error::Closed));
+        silent[44].ok("ping");
+        ada.ok("ping");
+        server.wait_for_log("made way");
     }
 }

@@ -1,10 +1,11 @@
 //! The real `archext serve` on loopback: `cargo bench -p archext-cli --bench serve [-- PART...]`.
 //!
-//! The parts are `load` and `rough`. Each is bounded in count and time. They report memory
+//! The parts are `load`, `rough` and `crowd`. Each is bounded in count and time. They report memory
 //! where `/proc` tells it.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod crowd;
 mod rough;
 
 use std::fmt::Write;
@@ -19,7 +20,7 @@ fn main() {
         return;
     }
     let wanted: Vec<_> = env::args().skip(1).filter(|part| !part.starts_with('-')).collect();
-    let parts: [(&str, fn()); 2] = [("load", load), ("rough", rough::run)];
+    let parts: [(&str, fn()); 3] = [("load", load), ("rough", rough::run), ("crowd", crowd::run)];
     for (name, run) in parts {
         if wanted.is_empty() || wanted.iter().any(|part| part == name) {
             run();

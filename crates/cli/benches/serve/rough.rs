@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use archext::wire::{texts, Message, Packet};
 use archext::Channel::{Say, Whisper};
 
-use crate::common::{control, Client, Server};
+use crate::common::{control, Client, Scratch, Server};
 use crate::{peak_mebibytes, show, summary};
 
 const MEMORY_LIMIT_MIB: f64 = 64.0;
+const HUGE_REPLIES_LIMIT_MIB: f64 = 256.0;
 const PEERS: usize = 50;
 /// Enough for the replies to overfill the kernel's buffers and the server's own.
 const FLOOD_LEN: usize = 2 << 20;
@@ -30,12 +31,7 @@ pub(super) fn run() {
         ("50 never read", never_read),
         ("50 drip single bytes", drip),
         ("1000 declare 4 GiB", declare_four_gibibytes),
-        ("50 flood text requests", |world| {
-            let text_ids = &texts::encode_ids(&[1; 64]);
-            let request =
-                Message::TextRequest { request_id: 1, text_kind: b"quest_desc", text_ids };
-            flood(world, "Texts", &request.to_packet())
-        }),
+        ("50 flood text requests", |world| flood(world, "Texts", &text_request())),
         ("50 flood refusals", |world| flood(world, "Refused", &refused_message())),
         ("50 flood control packets", |world| flood(world, "Control", &control::to_packet("ping"))),
         ("4 flood and read", flood_and_read),
@@ -62,6 +58,44 @@ pub(super) fn run() {
         println!("rough, {name}: {time:.1?}, peak {shown}, the witness's round trip {delays}");
         assert!(peak.is_none_or(|peak| peak < MEMORY_LIMIT_MIB));
     }
+    drop((server, staying));
+    huge_replies();
+}
+
+/// On a server of their own, 500 peers that never read each ask three times for 64 texts of 65,535
+/// bytes. A good client asks for the same all along.
+fn huge_replies() {
+    let (scratch, text) = (Scratch::new(), "n".repeat(65_535));
+    let texts =
+        scratch.write("texts.csv", format!("kind,ref_id,lang,text\nquest_desc,1,,{text}\n"));
+    let server = Server::start(&["--texts", &texts]);
+    let (world, mut good) = (server.world, Client::player(server.world, "Good"));
+    let peers = thread::spawn(move || {
+        let mut peers = players(world, "Greedy", 500);
+        for peer in &mut peers {
+            let requests = peer.frame(text_request()).repeat(3);
+            peer.socket.write_all(&requests).unwrap();
+        }
+        thread::sleep(Duration::from_secs(10));
+        peers
+    });
+    let mut delays = Vec::new();
+    while delays.is_empty() || !peers.is_finished() {
+        let asked = Instant::now();
+        good.send_packet(text_request());
+        assert!(good.next_packet().unwrap().body().len() > 64 * text.len());
+        delays.push(asked.elapsed());
+        thread::sleep(Duration::from_millis(100));
+    }
+    let peak = peak_mebibytes(&server);
+    let (shown, delays) = (show(peak, "MiB"), summary(delays));
+    println!("rough, 500 ask for huge replies: peak {shown}, a good client's reply {delays}");
+    assert!(peak.is_none_or(|peak| peak < HUGE_REPLIES_LIMIT_MIB));
+}
+
+fn text_request() -> Packet {
+    let text_ids = &texts::encode_ids(&[1; 64]);
+    Message::TextRequest { request_id: 1, text_kind: b"quest_desc", text_ids }.to_packet()
 }
 
 fn players(world: SocketAddr, name: &str, count: usize) -> Vec<Client> {

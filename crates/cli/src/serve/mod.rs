@@ -75,8 +75,9 @@ struct Shared {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (log, _flushes_at_the_end) =
+    let (log, flushes_at_the_end) =
         NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(io::stderr());
+    let lost = log.error_counter();
     let format = tracing_subscriber::fmt().with_max_level(args.log_level).with_target(false);
     tracing::subscriber::set_global_default(format.with_writer(log).finish())?;
 
@@ -97,6 +98,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     });
     drop(runtime);
     shared.repeats.end_period();
+    let lines = lost.dropped_lines();
+    if lines > 0 {
+        tracing::warn!(lines, "lost from the log, which was read too slowly");
+    }
+    if lost.dropped_lines() > lines {
+        // The log is still stuck, and its guard would complain of that on standard output.
+        std::mem::forget(flushes_at_the_end);
+    }
     outcome?;
     tracing::info!("stopped");
     Ok(())

@@ -23,3 +23,10 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 pub fn archext() -> Command {
     Command::new(env!("CARGO_BIN_EXE_archext"))
 }
+
+/// Sends a signal, such as `INT`, to a process of this test.
+#[cfg(unix)]
+pub fn signal(process: &std::process::Child, name: &str) {
+    let kill = format!("kill -{name} {}", process.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
