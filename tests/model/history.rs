@@ -191,7 +191,7 @@ pub enum Action {
     End(Ending),
     /// A bit for each [`Chore`] that the host leaves undone from now on.
     Neglect(u8),
-    /// The host reads the seat's socket, polls one event, or gives the seat a turn to write.
+    /// The host reads the seat's socket, polls one event, or writes one batch to the seat.
     Once(Chore),
     /// The seat's socket is full for so many milliseconds, while it and the next seat talk.
     Choke(u64),

@@ -57,7 +57,7 @@ impl Stage {
             Action::Neglect(chores) => self.neglected = chores,
             Action::Once(Chore::Read) => _ = self.server_reads(seat),
             Action::Once(Chore::Poll) => _ = self.server_polls(),
-            Action::Once(Chore::Write) => _ = self.server_writes(seat),
+            Action::Once(Chore::Write) => _ = self.server_writes(seat, true),
             Action::Connect { login, allowance } => self.connect(seat, login, allowance),
             Action::Bot { name, lingers } => self.add_bot(NAMES[name], lingers),
             Action::Wait(span) => self.wait(millis(span)),

@@ -120,8 +120,9 @@ impl Stage {
         self.seats[seat].socket.as_ref().is_some_and(|socket| socket.writable)
     }
 
-    /// Writes until the hub has no more or the socket is full. Tells whether anything changed.
-    pub(super) fn server_writes(&mut self, seat: usize) -> bool {
+    /// Writes until the hub has no more or the socket is full, or if `is_hasty` one batch at most.
+    /// Tells whether anything changed.
+    pub(super) fn server_writes(&mut self, seat: usize, is_hasty: bool) -> bool {
         let Some(socket) = &mut self.seats[seat].socket else { return false };
         let output = &mut self.model.connections[socket.number].output;
         let mut own = std::mem::take(&mut socket.out);
@@ -154,6 +155,10 @@ impl Stage {
             (full.stuck_since, moved) = (self.elapsed, true);
             socket.to_client.write(&out[..count]);
             out.advance(count);
+            if is_hasty && out.is_empty() {
+                (socket.writable, socket.out, socket.full) = (true, own, None);
+                return true;
+            }
         }
         assert!(socket.full.take().is_none_or(|full| full.unwritten.is_empty()), "bytes were lost");
         let lost = output.next(None).map(|packet| Ext::decode(&packet));

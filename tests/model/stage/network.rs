@@ -19,7 +19,8 @@ impl Stage {
                 while self.does(Chore::Poll) && self.server_polls() {
                     moved = true;
                 }
-                moved |= self.does(Chore::Write) && self.is_due(seat) && self.server_writes(seat);
+                moved |=
+                    self.does(Chore::Write) && self.is_due(seat) && self.server_writes(seat, false);
                 moved |= self.client_reads(seat);
             }
         }
