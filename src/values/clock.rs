@@ -79,7 +79,8 @@ impl Timer {
     pub(crate) fn has_run_out_fairly(&mut self, reading: Time, allowed: Duration) -> bool {
         let (has_run_out, now) = (self.has_run_out(reading, allowed), self.clock.now());
         let was_paused = self.end.is_some_and(|end| now - end > LENIENCE);
-        if was_paused && !mem::replace(&mut self.was_extended, true) {
+        // At the end of the clock's range no deadline can lie ahead.
+        if was_paused && now + LENIENCE > now && !mem::replace(&mut self.was_extended, true) {
             self.end = Some(now + LENIENCE);
             return false;
         }
