@@ -14,6 +14,10 @@ use super::PlayerId;
 use crate::server::{Connection, RelayRequest};
 use crate::Time;
 
+/// While so many connections still need their turn, held senders go on waiting. Otherwise a host
+/// that polls after each write would have them all routed again, in vain, each time.
+const CROWD: usize = 16;
+
 /// A connection of a [`Hub`](super::Hub). It is never reused, so a late call cannot reach another
 /// client.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -98,13 +102,17 @@ impl Agenda {
         if entry.connection.has_output() {
             self.for_writing(id, entry);
         }
-        self.set_deadline(id, entry, entry.connection.poll_timeout());
+        let deadline = entry.connection.poll_timeout();
+        if deadline != entry.listed.deadline {
+            self.set_deadline(id, entry, deadline);
+        }
         self.set_unserved(id, entry, entry.connection.needs_turn());
     }
 
     /// Follows a change to its output alone, and leaves its reader out of the processor's cache.
+    #[inline]
     pub(super) fn review_output(&mut self, id: ConnectionId, entry: &mut Entry) {
-        if entry.listed.deadline.is_some() || entry.connection.writer.poll_timeout().is_some() {
+        if entry.listed.deadline.is_some() || entry.connection.writer.has_deadline() {
             self.set_deadline(id, entry, entry.connection.poll_timeout());
         }
         self.set_unserved(id, entry, entry.connection.needs_turn());
@@ -131,6 +139,7 @@ impl Agenda {
         }
     }
 
+    #[cold]
     fn set_deadline(&mut self, id: ConnectionId, entry: &mut Entry, deadline: Option<Time>) {
         let before = mem::replace(&mut entry.listed.deadline, deadline);
         if before != deadline {
@@ -142,10 +151,21 @@ impl Agenda {
     }
 
     fn set_unserved(&mut self, id: ConnectionId, entry: &mut Entry, is_unserved: bool) {
-        match (mem::replace(&mut entry.listed.as_unserved, is_unserved), is_unserved) {
-            (false, true) => _ = self.unserved.insert(id, Vec::new()),
-            (true, false) => self.released.extend(self.unserved.remove(&id).into_iter().flatten()),
-            _ => {}
+        if mem::replace(&mut entry.listed.as_unserved, is_unserved) != is_unserved {
+            self.toggle_unserved(id);
+        }
+    }
+
+    #[cold]
+    fn toggle_unserved(&mut self, id: ConnectionId) {
+        let Some(mut senders) = self.unserved.remove(&id) else {
+            self.unserved.insert(id, Vec::new());
+            return;
+        };
+        let is_crowd = self.unserved.len() >= CROWD;
+        match self.unserved.values_mut().next_back().filter(|_| is_crowd) {
+            Some(waiting) => waiting.append(&mut senders),
+            None => self.released.extend(senders),
         }
     }
 }

@@ -192,20 +192,23 @@ impl Hub {
     }
 
     /// The next connection that has new output.
+    #[inline]
     pub fn poll_writable(&mut self) -> Option<ConnectionId> {
         loop {
             let listed = self.agenda.writing.pop_front();
             let id = listed.or_else(|| self.agenda.rung.lock().pop_first())?;
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             entry.listed.for_writing = false;
-            if listed.is_some() || entry.connection.has_output() {
+            if listed.is_some() || entry.connection.has_output() || entry.listed.behind_output {
                 return Some(id);
             }
         }
     }
 
     /// Refills `out` with a connection's bytes if it is empty, and tells whether it has any to write.
+    #[inline]
     pub fn poll_transmit(&mut self, id: ConnectionId, out: &mut WriteBuffer) -> bool {
+        // Fetching its key meanwhile takes a fifth off a delivery among 10,000 players.
         let after_next = self.agenda.writing.get(1).map(|id| id.0);
         let Some((entry, after_next)) = self.entries.get_mut_beside(id.0, after_next) else {
             return false;

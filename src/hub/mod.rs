@@ -4,7 +4,6 @@ mod agenda;
 mod characters;
 mod connections;
 mod grid;
-mod names;
 mod player;
 mod relaying;
 mod roster;

@@ -17,6 +17,7 @@ enum Obstacle {
 impl Hub {
     /// As [`Connection::deliver`](crate::server::Connection::deliver), for the server's own
     /// messages and those of other world processes.
+    #[inline]
     pub fn deliver(&mut self, id: ConnectionId, delivery: &Delivery) -> Result<(), HubError> {
         let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
         if let Err(error) = entry.connection.deliver(delivery) {
@@ -101,21 +102,15 @@ impl Hub {
             return Some(unserved.map_or(Obstacle::Reserve, |&other| Obstacle::Turn(other)));
         }
         let sender = self.player(id)?;
-        let audience = |is_in_the_way: fn(&Writer) -> bool| {
-            let all = request.audience(&self.roster, sender).filter_map(Player::connection);
-            all.filter(move |to| {
-                self.entries.get(to.0).is_some_and(|to| is_in_the_way(&to.connection.writer))
-            })
+        let find = |is_in_the_way: fn(&Writer) -> bool| {
+            let entry = |to: &Player<ConnectionId>| self.entries.get(to.connection()?.0);
+            let is_wanted =
+                |to: &_| entry(to).is_some_and(|to| is_in_the_way(&to.connection.writer));
+            request.find_recipient(&self.roster, sender, is_wanted)?.connection()
         };
         // A turn comes first. It may be all that a recipient needs, whoever has spent the reserve.
-        let mut unserved = audience(Writer::needs_turn);
-        let Some(first) = unserved.next() else {
-            let must_wait = is_spent && audience(Writer::is_lagging).next().is_some();
-            return must_wait.then_some(Obstacle::Reserve);
-        };
-        // In a crowd the sender is as full as the rest, which spares the search. Otherwise the last
-        // recipient is likely to get the last turn, so the message is not woken in vain.
-        Some(Obstacle::Turn(if first == id { id } else { unserved.last().unwrap_or(first) }))
+        let reserve = || is_spent.then(|| find(Writer::is_lagging))?.map(|_| Obstacle::Reserve);
+        find(Writer::needs_turn).map(Obstacle::Turn).or_else(reserve)
     }
 
     /// Delivers to the noted recipients, and leaves the `remote` ones to the host.
@@ -130,6 +125,7 @@ impl Hub {
     }
 }
 
+#[inline]
 fn note(recipient: &Player<ConnectionId>, local: &mut Vec<ConnectionId>, remote: &mut Vec<Name>) {
     match recipient.connection() {
         Some(id) => local.push(id),

@@ -1,9 +1,11 @@
 //! A [`World`] for hosts that have none: who is online, where, and in which groups.
 
 use alloc::collections::BTreeSet;
+use core::fmt;
+
+use hashbrown::HashMap;
 
 use super::grid::{Grid, Place};
-use super::names::Names;
 use super::player::{Behind, Player, PlayerId, Presence};
 use super::slots::{Key, Slots};
 use crate::server::{Group, Membership, Position, Session, World};
@@ -39,11 +41,12 @@ pub enum RosterError {
 /// It forgets a character that leaves, with its ban, groups and ignore list: storing those is the
 /// host's business. Each method that takes a [`PlayerId`] gives [`RosterError::UnknownPlayer`] once
 /// that player has left.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Roster<C> {
     view_radius: f64,
     players: Slots<Player<C>>,
-    names: Names,
+    /// It is only looked up, so its order shows nowhere.
+    names: HashMap<Name, Key>,
     grid: Grid,
     groups: BTreeSet<(Group, u64, Key)>,
     has_groups: bool,
@@ -60,7 +63,7 @@ impl<C> Roster<C> {
         Self {
             view_radius,
             players: Slots::new(),
-            names: Names::default(),
+            names: HashMap::new(),
             grid: Grid::new(view_radius),
             groups: BTreeSet::new(),
             has_groups: true,
@@ -154,6 +157,7 @@ impl<C> Roster<C> {
         left.behind.release();
         self.unseated.remove(&player);
         self.names.remove(&left.name);
+        self.names.shrink_to(self.names.len() * 4);
         self.vacate(left.place);
         for (group, number) in [(Group::Party, left.party), (Group::Guild, left.guild)] {
             if let Some(number) = number {
@@ -255,7 +259,7 @@ impl<C> Roster<C> {
 
     fn ensure_free(&self, name: &Name, unless_of: Option<PlayerId>) -> Result<(), RosterError> {
         match self.names.get(name) {
-            Some(holder) if Some(PlayerId(holder)) != unless_of => Err(RosterError::NameInUse),
+            Some(&holder) if Some(PlayerId(holder)) != unless_of => Err(RosterError::NameInUse),
             _ => Ok(()),
         }
     }
@@ -267,11 +271,17 @@ impl<C> Roster<C> {
     }
 }
 
+impl<C: fmt::Debug> fmt::Debug for Roster<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Roster").field("players", &self.players).finish_non_exhaustive()
+    }
+}
+
 impl<C> World for Roster<C> {
     type Character = Player<C>;
 
     fn find(&self, name: &Name) -> Option<&Player<C>> {
-        self.players.get(self.names.get(name)?)
+        self.players.get(*self.names.get(name)?)
     }
 
     fn view_radius(&self) -> f64 {

@@ -53,6 +53,7 @@ impl Inbox {
     }
 
     /// Takes the next packet, if all of it is there.
+    #[inline(always)]
     pub(super) fn next(
         &mut self,
         direction: Direction,

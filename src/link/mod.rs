@@ -11,6 +11,7 @@ mod cipher;
 mod config;
 mod endpoint;
 mod error;
+mod fifo;
 mod frame;
 mod handshake;
 mod inbox;

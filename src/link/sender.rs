@@ -1,19 +1,17 @@
 use alloc::boxed::Box;
-use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::cipher::BLOCK_LEN;
-use super::write_buffer::Owner;
+use super::fifo::Fifo;
+use super::write_buffer::{Claimant, Owner};
 use super::{frame, Cipher, Config, Direction, SendError, WriteBuffer};
 use crate::wire::Packet;
 
 /// One drain takes packets until it has this many bytes: enough to keep the cipher at full speed,
 /// and little enough that a lock around the sender is soon free again.
 const BATCH_LEN: usize = 16 << 10;
-/// An idle connection keeps room for this many packets.
-const IDLE_CAPACITY: usize = 16;
 
 /// What the handshake has for the sending half.
 #[derive(Debug)]
@@ -79,11 +77,11 @@ pub struct Sender {
     cipher: Option<Cipher>,
     /// The handshake's packets, which go out first and as they are.
     clear: Vec<u8>,
-    queue: VecDeque<Outgoing>,
+    queue: Fifo<Outgoing>,
     pub(crate) game: Budget,
     pub(crate) replies: Budget,
     pub(crate) deliveries: Budget,
-    me: Arc<dyn Owner>,
+    me: Claimant,
     pub(crate) tracer: Option<Tracer>,
 }
 
@@ -96,11 +94,11 @@ impl Sender {
             counter: 0,
             cipher: None,
             clear: Vec::new(),
-            queue: VecDeque::new(),
+            queue: Fifo::default(),
             game: budget(config.game_budget),
             replies: budget(config.reply_budget),
             deliveries: budget(config.delivery_budget),
-            me,
+            me: me.into(),
             tracer: None,
         }
     }
@@ -141,28 +139,32 @@ impl Sender {
     }
 
     /// The same, while the key of the `next` sender to be drained is fetched into the cache.
+    #[inline(always)]
     pub(crate) fn poll_transmit_before(
         &mut self,
         out: &mut WriteBuffer,
         next: Option<&Self>,
     ) -> bool {
-        if self.unwritten(out) == 0 && self.has_output() {
-            self.drain(&mut out.bytes, next.and_then(|next| next.cipher.as_ref()));
+        out.claim(&mut self.me);
+        if out.is_empty() && self.has_output() {
+            self.drain(out, next.and_then(|next| next.cipher.as_ref()));
+        } else if out.is_empty() {
+            out.release(&mut self.me);
         }
         !out.is_empty()
     }
 
     /// Makes `out` this sender's, and tells how many of its bytes are still to be written.
-    pub(crate) fn unwritten(&self, out: &mut WriteBuffer) -> usize {
-        out.claim(&self.me);
+    pub(crate) fn unwritten(&mut self, out: &mut WriteBuffer) -> usize {
+        out.claim(&mut self.me);
         out.len()
     }
 
     /// Appends every waiting packet to `out`, and tells whether it has bytes to write.
     pub(crate) fn transmit_all(&mut self, out: &mut WriteBuffer) -> bool {
-        out.claim(&self.me);
+        out.claim(&mut self.me);
         while self.has_output() {
-            self.drain(&mut out.bytes, None);
+            self.drain(out, None);
         }
         !out.is_empty()
     }
@@ -180,13 +182,14 @@ impl Sender {
         self.game.waiting + self.replies.waiting + self.deliveries.waiting
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, outgoing: Outgoing) {
         if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
             cipher.expect_use();
         }
         outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting +=
             outgoing.as_bytes().len();
-        self.queue.push_back(outgoing);
+        self.queue.push(outgoing);
     }
 
     pub(crate) fn set_up(&mut self, setup: Setup) {
@@ -208,77 +211,66 @@ impl Sender {
 
     /// Drops the deliveries that their budget would not have admitted, and tells how many.
     pub(crate) fn shed_deliveries(&mut self) -> usize {
-        let (before, budget) = (self.queue.len(), &mut self.deliveries);
-        budget.waiting = 0;
-        self.queue.retain(|outgoing| match outgoing {
-            Outgoing::Delivery(_) if budget.is_exceeded() => false,
-            Outgoing::Delivery(bytes) => {
-                budget.waiting += bytes.len();
-                true
+        let (before, mut queue) = (self.queue.len(), mem::take(&mut self.queue));
+        (self.game.waiting, self.replies.waiting, self.deliveries.waiting) = (0, 0, 0);
+        while let Some(outgoing) = queue.pop() {
+            if !(matches!(outgoing, Outgoing::Delivery(_)) && self.deliveries.is_exceeded()) {
+                self.push(outgoing);
             }
-            _ => true,
-        });
-        self.queue.shrink_to_fit();
+        }
         before - self.queue.len()
     }
 
-    /// Lays a batch of packets end to end so that the cipher gets them in one call, then spreads
-    /// them out into frames. The last packet already lies where its frame needs it, so a batch of
-    /// one is never moved.
-    fn drain(&mut self, out: &mut Vec<u8>, next: Option<&Cipher>) {
+    /// Appends the clear steps, and a batch of frames. The packets are laid end to end so that the
+    /// cipher gets them in one call, and then spread out. The first already lies where its frame
+    /// needs it, so a batch of one is never moved.
+    fn drain(
+        &mut self,
+        WriteBuffer { bytes: out, lens, .. }: &mut WriteBuffer,
+        next: Option<&Cipher>,
+    ) {
         if !self.clear.is_empty() {
             out.append(&mut mem::take(&mut self.clear));
         }
-        let (count, blocks_len) = self.next_batch();
-        let Some(cipher) = self.cipher.as_ref().filter(|_| count > 0) else { return };
-
-        let mut frame_at = out.len();
-        let mut blocks_at = frame_at + count * frame::OVERHEAD - 1;
-        let blocks_end = blocks_at + blocks_len;
-        out.reserve(blocks_end + BLOCK_LEN - frame_at);
-        out.resize(blocks_at, 0);
-        self.queue.iter().take(count).map(Outgoing::as_bytes).for_each(|packet| {
-            let end = out.len() + frame::padded(packet.len());
+        let Some(cipher) = self.cipher.as_ref().filter(|_| !self.queue.is_empty()) else { return };
+        let first = out.len() + frame::HEADER_LEN;
+        out.reserve(self.waiting_len().min(BATCH_LEN) * 5 / 4);
+        out.extend_from_slice(&[0; frame::HEADER_LEN]);
+        while out.len() - first < BATCH_LEN {
+            let Some(outgoing) = self.queue.pop() else { break };
+            let packet = outgoing.as_bytes();
+            outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting -=
+                packet.len();
             if let Some(tracer) = &mut self.tracer {
                 tracer(packet);
             }
+            let (start, len) = (out.len(), frame::padded(packet.len()));
+            out.reserve(len + BLOCK_LEN);
             out.extend_from_slice(packet);
             // A whole block and a cut cost less than a fill of varying length.
             out.extend_from_slice(&[0; BLOCK_LEN]);
-            out.truncate(end);
-        });
-        cipher.encrypt_before(&mut out[blocks_at..], next);
-        out.push(0);
+            out.truncate(start + len);
+            lens.push(len);
+        }
+        cipher.encrypt_before(&mut out[first..], next);
 
-        self.queue.drain(..count).for_each(|outgoing| {
-            let packet_len = outgoing.as_bytes().len();
-            outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting -=
-                packet_len;
-            let blocks = blocks_at..blocks_at + frame::padded(packet_len);
-            let frame = frame_at..frame_at + frame::len_for(packet_len);
-            (blocks_at, frame_at) = (blocks.end, frame.end);
-            if blocks.end != blocks_end {
+        let (mut blocks_end, counter) = (out.len(), self.counter);
+        self.counter = counter.wrapping_add(lens.len() as u32);
+        out.push(0);
+        out.resize(out.len() + (lens.len() - 1) * frame::OVERHEAD, 0);
+        while let Some(len) = lens.pop() {
+            let (blocks, shift) = (blocks_end - len..blocks_end, lens.len() * frame::OVERHEAD);
+            let frame = blocks.start + shift - frame::HEADER_LEN..blocks.end + shift + 1;
+            blocks_end = blocks.start;
+            if shift > 0 {
                 out.copy_within(blocks, frame.start + frame::HEADER_LEN);
             }
-            self.counter = self.counter.wrapping_add(1);
-            frame::write_guards(&mut out[frame], self.direction, self.counter);
-        });
-        if self.queue.is_empty() {
-            self.queue.shrink_to(IDLE_CAPACITY);
+            frame::write_guards(
+                &mut out[frame],
+                self.direction,
+                counter.wrapping_add(lens.len() as u32 + 1),
+            );
         }
-    }
-
-    /// How many packets the next batch has, and their length once padded.
-    fn next_batch(&self) -> (usize, usize) {
-        let (mut count, mut len) = (0, 0);
-        for outgoing in self.queue.iter() {
-            if len >= BATCH_LEN {
-                break;
-            }
-            count += 1;
-            len += frame::padded(outgoing.as_bytes().len());
-        }
-        (count, len)
     }
 }
 

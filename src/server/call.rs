@@ -18,6 +18,12 @@ pub(super) struct Debt {
 }
 
 impl Debt {
+    /// A connection that ends gracefully waits for it.
+    pub(super) fn new(status: &Status, request_id: u32) -> Self {
+        status.0.mailbox.expect_answer();
+        Self { status: status.clone(), request_id, is_settled: false }
+    }
+
     pub(super) fn refuse(&mut self, code: ResultCode) {
         self.is_settled = true;
         self.status.refuse(self.request_id, code);
@@ -29,6 +35,7 @@ impl Drop for Debt {
         if !self.is_settled {
             self.refuse(ResultCode::NOT_AVAILABLE);
         }
+        self.status.0.mailbox.note_answered();
     }
 }
 
@@ -132,8 +139,8 @@ impl Session {
         let bucket = self.own_buckets.entry(shared_by).or_insert_with(|| Bucket::new(rate));
         bucket.take(now).map_err(|_| self.throttle(Throttled::Own(operation)))?;
 
-        let is_settled = operation.flow == Flow::Notice;
-        let debt = Debt { status: self.status.clone(), request_id, is_settled };
+        let mut debt = Debt::new(&self.status, request_id);
+        debt.is_settled = operation.flow == Flow::Notice;
         Ok(Call { debt, capability, operation, record })
     }
 }

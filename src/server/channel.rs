@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::call::Debt;
 use super::delivery::Parts;
-use super::relay::hearers;
+use super::route::{broadcast, each};
 use super::status::Reach;
 use super::{Character, Delivery, PushError, Status, Stay};
 use crate::extension::InvalidMessage;
@@ -88,7 +88,7 @@ impl ChannelMessage {
             return None;
         }
         self.debt.is_settled = true;
-        hearers(sender, members.into_iter()).for_each(recipient);
+        broadcast(sender, members.into_iter(), each(recipient));
         Some(Delivery { reach: Reach::present(), ..self.delivery })
     }
 

@@ -120,6 +120,7 @@ impl Connection {
     }
 
     /// As [`Writer::deliver`].
+    #[inline]
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
         self.writer.deliver(delivery)
     }

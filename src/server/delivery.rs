@@ -87,7 +87,7 @@ impl Delivery {
         }
         limits.check_payload(payload).map_err(|_| InvalidServerMessage::TooLong)?;
         let target = target.filter(|_| channel == Channel::Whisper);
-        Ok(Self::new(None, prefix, channel, target, payload))
+        Ok(Self::new(None, &prefix, channel, target.as_ref(), payload))
     }
 
     /// Takes back what [`as_bytes`](Self::as_bytes) gave, as from another world process, and checks
@@ -116,8 +116,8 @@ impl Delivery {
             (Channel::Whisper | Channel::Named, ..) | (_, None, _) => {}
             _ => return Err(Invalid(Field::Target)),
         }
-        let sender = sender.map(|name| (parts.sender_cid, name));
-        Ok(Self::new(sender, prefix, channel, target, parts.payload))
+        let sender = sender.as_ref().map(|name| (parts.sender_cid, name));
+        Ok(Self::new(sender, &prefix, channel, target.as_ref(), parts.payload))
     }
 
     /// The plain packet, for a message bus or for a host with its own framing. Such a host first
@@ -149,18 +149,18 @@ impl Delivery {
 
     /// `sender` is a CID and a name, or `None` for the server.
     pub(super) fn new(
-        sender: Option<(i32, Name)>,
-        prefix: Prefix,
+        sender: Option<(i32, &Name)>,
+        prefix: &Prefix,
         channel: Channel,
-        target: Option<Name>,
+        target: Option<&Name>,
         payload: &[u8],
     ) -> Self {
         let parts = Parts {
             prefix: prefix.as_bytes(),
             channel: channel.code(),
-            target: target.as_ref().map_or(&[], Name::as_bytes),
-            sender_cid: sender.as_ref().map_or(0, |(cid, _)| *cid),
-            sender_name: sender.as_ref().map_or(&[], |(_, name)| name.as_bytes()),
+            target: target.map_or(&[], Name::as_bytes),
+            sender_cid: sender.map_or(0, |(cid, _)| cid),
+            sender_name: sender.map_or(&[], |(_, name)| name.as_bytes()),
             payload,
         };
         let reach = if sender.is_some() { Reach::present() } else { Reach::ANYBODY };

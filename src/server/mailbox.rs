@@ -41,6 +41,7 @@ impl Mail {
 }
 
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct Mailbox {
     has_mail: AtomicBool,
     /// The bytes of replies that were posted, and have not yet left the sending half.
@@ -55,9 +56,25 @@ struct Inner {
     mail: VecDeque<Mail>,
     /// How much of `mail` the host was told of.
     announced: usize,
-    is_closed: bool,
+    intake: Intake,
+    /// How many requests the host has yet to settle.
+    owed: usize,
     writer: Option<Waker>,
     paused_reader: Option<Waker>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Intake {
+    #[default]
+    Open,
+    UntilAnswered,
+    Closed,
+}
+
+impl Inner {
+    fn is_closed(&self) -> bool {
+        self.intake == Intake::Closed || self.intake == Intake::UntilAnswered && self.owed == 0
+    }
 }
 
 impl Mailbox {
@@ -68,7 +85,7 @@ impl Mailbox {
     /// Tells whether there is still a sending half to take it.
     pub(super) fn post(&self, mail: Mail) -> bool {
         let mut inner = self.inner.lock();
-        if inner.is_closed {
+        if inner.is_closed() {
             return false;
         }
         self.backlog.fetch_add(mail.len(), SeqCst);
@@ -123,9 +140,36 @@ impl Mailbox {
         }
     }
 
+    pub(super) fn expect_answer(&self) {
+        let mut inner = self.inner.lock();
+        if inner.is_closed() {
+            inner.intake = Intake::Closed;
+        }
+        inner.owed += 1;
+    }
+
+    pub(super) fn note_answered(&self) {
+        let mut inner = self.inner.lock();
+        inner.owed -= 1;
+        let is_last = inner.is_closed();
+        drop(inner);
+        if is_last {
+            self.wake_writer();
+        }
+    }
+
+    /// Closes once the host has settled every request that it holds.
+    pub(super) fn finish(&self) {
+        self.inner.lock().intake = Intake::UntilAnswered;
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.inner.lock().is_closed()
+    }
+
     /// The sending half takes nothing more. What it has taken, it notes as drained by itself.
     pub(super) fn close(&self) {
-        self.inner.lock().is_closed = true;
+        self.inner.lock().intake = Intake::Closed;
         self.note_drained(self.take_all().iter().map(Mail::len).sum());
         let writer = self.inner.lock().writer.take();
         writer.into_iter().for_each(Waker::wake);

@@ -24,6 +24,7 @@ mod plain;
 mod reader;
 mod relay;
 mod reserve;
+mod route;
 mod session;
 mod status;
 mod world;

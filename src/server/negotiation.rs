@@ -85,6 +85,7 @@ impl Session {
             tables_fingerprint: fingerprint.map_or("", Fingerprint::as_str).as_bytes(),
         };
         self.status.0.mailbox.post(Mail::Reply(own.extend_greeting(ack, Some(&fields))));
-        self.status.0.agreed.call_once(|| (grant, own));
+        self.status.0.grant.call_once(|| grant);
+        self.status.0.own.call_once(|| own);
     }
 }

@@ -1,10 +1,12 @@
-//! The relay of §5: its checks in their order, and who receives a message.
+//! The relay of §5: its checks in their order.
 
 use alloc::boxed::Box;
-use core::{fmt, iter};
+use core::fmt;
+use core::ops::ControlFlow;
 
 use super::call::Debt;
-use super::{ChannelMessage, Character, Delivery, Event, Group, Membership, Outcome, Report};
+use super::route::{each, route};
+use super::{ChannelMessage, Character, Delivery, Event, Outcome, Report};
 use super::{Session, Stay, Throttled, World};
 use crate::wire::{Message, Packet};
 use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
@@ -34,18 +36,21 @@ impl RelayRequest {
         Channel::from_code(self.sent().channel)
     }
 
-    /// Whom it would reach if it passed the checks now, for a host that holds it back until these
-    /// have room. On the host's own channels that is nobody.
-    pub fn audience<'w, W: World>(
+    /// The first character that it would reach now and for which `is_wanted` holds, for a host that
+    /// holds it back until its recipients have room. On the host's own channels it reaches nobody.
+    pub fn find_recipient<'w, W: World>(
         &self,
         world: &'w W,
         sender: &'w W::Character,
-    ) -> impl Iterator<Item = &'w W::Character> + use<'w, W> {
-        let sent = self.sent();
-        let target = Name::from_windows_1252(sent.target).ok();
-        let route = Channel::from_code(sent.channel)
-            .and_then(|channel| find_route(world, sender, channel, target).ok());
-        route.into_iter().flat_map(|(_, recipients)| recipients)
+        mut is_wanted: impl FnMut(&W::Character) -> bool,
+    ) -> Option<&'w W::Character> {
+        let (sent, mut found) = (self.sent(), None);
+        let routed =
+            route(world, sender, Channel::from_code(sent.channel)?, sent.target, |recipient| {
+                found = is_wanted(recipient).then_some(recipient);
+                found.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+            });
+        routed.ok().and(found)
     }
 
     fn sent(&self) -> Sent<'_> {
@@ -137,25 +142,30 @@ impl Session {
         self.take_token(request.now, sent, sender, prefix)?;
         let channel = Channel::from_code(sent.channel).ok_or(ResultCode::NOT_AVAILABLE)?;
 
-        let (name, target) = (sender.name(), Name::from_windows_1252(sent.target).ok());
-        let encode = |target| {
-            Delivery::new(Some((sender.cid(), name)), prefix, channel, target, sent.payload)
+        let encode = |target: Option<&Name>| {
+            Delivery::new(
+                Some((sender.cid(), &sender.name())),
+                &prefix,
+                channel,
+                target,
+                sent.payload,
+            )
         };
         if self.config.serves_itself(channel) {
-            let debt = Debt {
-                status: self.status.clone(),
-                request_id: sent.request_id,
-                is_settled: false,
-            };
-            let delivery = encode(target.filter(|_| channel == Channel::Named));
-            let (stay, limits) = (request.stay, self.limits);
-            let message = ChannelMessage { debt, stay, limits, prefix, sender: name, delivery };
-            self.events.push_back(Event::Channel(Box::new(message)));
+            let name =
+                Name::from_windows_1252(sent.target).ok().filter(|_| channel == Channel::Named);
+            self.events.push_back(Event::Channel(Box::new(ChannelMessage {
+                debt: Debt::new(&self.status, sent.request_id),
+                stay: request.stay,
+                limits: self.limits,
+                prefix,
+                sender: sender.name(),
+                delivery: encode(name.as_ref()),
+            })));
             return Ok(None);
         }
-        let (target, recipients) = find_route(world, sender, channel, target)?;
-        recipients.for_each(recipient);
-        Ok(Some(encode(target.map(Character::name))))
+        let target = route(world, sender, channel, sent.target, each(recipient))?;
+        Ok(Some(encode(target.map(Character::name).as_ref())))
     }
 
     fn take_token(
@@ -177,71 +187,4 @@ fn ensure_may_chat<W: World>(world: &W, sender: &W::Character) -> Result<(), Res
         return Err(ResultCode::NOT_ALLOWED);
     }
     Ok(())
-}
-
-/// Step 6. Gives a whisper's target, whose own spelling goes in the packet, and the recipients.
-fn find_route<'w, W: World>(
-    world: &'w W,
-    sender: &'w W::Character,
-    channel: Channel,
-    target: Option<Name>,
-) -> Result<(Option<&'w W::Character>, impl Iterator<Item = &'w W::Character>), ResultCode> {
-    let members_of = |group| match world.group(sender, group) {
-        Membership::NotAvailable => Err(ResultCode::NOT_AVAILABLE),
-        Membership::NotInGroup => Err(ResultCode::NOT_IN_GROUP),
-        Membership::Members(members) => Ok(hearers(sender, members)),
-    };
-    let (mut whispered, mut near, mut group) = (None, None, None);
-    match channel {
-        Channel::Whisper => whispered = Some(whisper_target(world, sender, target)?),
-        Channel::Say => near = Some(hearers(sender, in_earshot(world, sender))),
-        Channel::Party => group = Some(members_of(Group::Party)?),
-        Channel::Guild => group = Some(members_of(Group::Guild)?),
-        _ => return Err(ResultCode::NOT_AVAILABLE),
-    }
-    // The sender is not told, or it could find out who ignores it.
-    let heeded = whispered.filter(|target| target.cid() == sender.cid() || !target.ignores(sender));
-    let recipients = heeded.into_iter().chain(near.into_iter().flatten());
-    Ok((whispered, recipients.chain(group.into_iter().flatten())))
-}
-
-fn whisper_target<'w, W: World>(
-    world: &'w W,
-    sender: &W::Character,
-    name: Option<Name>,
-) -> Result<&'w W::Character, ResultCode> {
-    let target = name.and_then(|name| world.find(&name)).ok_or(ResultCode::TARGET_OFFLINE)?;
-    // The host is never asked about the sender's connection, whose lock it may be holding.
-    if target.cid() == sender.cid() {
-        return Ok(target);
-    }
-    if target.is_lingering() {
-        return Err(ResultCode::TARGET_OFFLINE);
-    }
-    if !target.grant().addon_messages() {
-        return Err(ResultCode::TARGET_NO_EXTENSION);
-    }
-    Ok(target)
-}
-
-fn in_earshot<'w, W: World>(
-    world: &'w W,
-    sender: &'w W::Character,
-) -> impl Iterator<Item = &'w W::Character> {
-    let (center, radius) = (sender.position(), world.view_radius());
-    world.near(center).filter(move |other| other.position().is_within(radius, center))
-}
-
-/// The sender always hears itself, once, whether or not `audience` has it.
-pub(super) fn hearers<'w, C: Character>(
-    sender: &'w C,
-    audience: impl Iterator<Item = &'w C>,
-) -> impl Iterator<Item = &'w C> {
-    let sender_cid = sender.cid();
-    iter::once(sender).chain(audience.filter(move |other| {
-        other.cid() != sender_cid
-            && other.grant().addon_messages()
-            && !other.is_lingering()
-            && !other.ignores(sender)
-    }))
 }

@@ -52,14 +52,18 @@ impl Reach {
 #[derive(Clone)]
 pub struct Status(pub(super) Arc<Shared>);
 
+// Each delivery reads the first fields, which this keeps in one line of the processor's cache.
+#[repr(C)]
 pub(super) struct Shared {
     stay: AtomicU64,
     pub(super) has_ended: AtomicBool,
     /// The host has written the last batch, though it may not have come for the next.
     pub(super) is_written: AtomicBool,
     /// Set once HELLO_ACK is in the mailbox, so that nothing can overtake it.
-    pub(super) agreed: Once<(Grant, Granted)>,
+    pub(super) grant: Once<Grant>,
     pub(super) mailbox: Mailbox,
+    /// Set with `grant`.
+    pub(super) own: Once<Granted>,
     /// The most bytes that a packet to the client may have.
     longest_packet: usize,
     /// How many deliveries were dropped.
@@ -99,7 +103,8 @@ impl Status {
             stay: NEVER_ENTERED.into(),
             has_ended: false.into(),
             is_written: true.into(),
-            agreed: Once::new(),
+            grant: Once::new(),
+            own: Once::new(),
             mailbox: Mailbox::new(config.link.reply_budget),
             longest_packet: config.link.longest_packet(Direction::ToClient),
             dropped: 0.into(),
@@ -110,7 +115,7 @@ impl Status {
 
     /// What the connection was granted, which is nothing before HELLO.
     pub fn grant(&self) -> Grant {
-        self.0.agreed.get().map_or(Grant::NONE, |(grant, _)| *grant)
+        self.0.grant.get().copied().unwrap_or(Grant::NONE)
     }
 
     /// The version at which one of the host's own capabilities was granted, if it was.
@@ -180,11 +185,11 @@ impl Status {
     }
 
     pub(super) fn has_negotiated(&self) -> bool {
-        self.0.agreed.is_completed()
+        self.0.grant.is_completed()
     }
 
     pub(super) fn own(&self) -> Option<&Granted> {
-        self.0.agreed.get().map(|(_, own)| own)
+        self.0.own.get()
     }
 
     pub(crate) fn account(&self) -> Option<Account> {

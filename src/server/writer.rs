@@ -132,6 +132,7 @@ impl Writer {
     /// # Errors
     /// It does not take AddOn messages, its character has left, or it reads too slowly. Drops also
     /// come as [`Event::DeliveriesDropped`](super::Event::DeliveriesDropped).
+    #[inline]
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
         if self.state != State::Open || !self.status.grant().addon_messages() {
             return Err(DeliveryError::NotGranted);
@@ -181,7 +182,7 @@ impl Writer {
     /// Ready once there is output, or this writer [has finished](Self::has_finished).
     pub fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self.set_waker(context.waker().clone());
-        self.is_asleep = !self.has_output() && self.state == State::Open;
+        self.is_asleep = !self.has_output() && !self.mailbox().is_closed();
         if self.is_asleep {
             Poll::Pending
         } else {
@@ -202,6 +203,7 @@ impl Writer {
 
     /// The same, for a host that drains many writers in a row. The `fast-cipher` kernel meanwhile
     /// fetches the key of `next` into the processor's cache.
+    #[inline]
     pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
         if matches!(self.state, State::Failed | State::Abandoned) {
             return false;
@@ -222,11 +224,12 @@ impl Writer {
         has_bytes
     }
 
-    /// Ends the output after what is queued. Write on until it [has finished](Self::has_finished).
+    /// Ends the output after what is queued, and after the answers to the [`Call`](super::Call)s that
+    /// the host still holds. Write on until it [has finished](Self::has_finished).
     pub fn finish(&mut self) {
         if self.state == State::Open {
-            self.collect();
-            self.mailbox().close();
+            self.mailbox().finish();
+            self.wake();
             // The wait for the last output is not cut short by a timer that began with a lag.
             (self.state, self.timer) = (State::Finishing, None);
             self.settle();
@@ -241,16 +244,20 @@ impl Writer {
 
     /// Whether the output has ended, and nothing more will be written.
     pub fn has_finished(&self) -> bool {
-        self.state != State::Open && self.unwritten == 0 && !self.has_output()
+        self.state != State::Open
+            && self.mailbox().is_closed()
+            && self.unwritten == 0
+            && !self.has_output()
     }
 
-    /// Whether it ended because the socket took none of the last output for `close_timeout`.
+    /// Whether it ended because the socket took none of the last output, or the host kept a call,
+    /// for `close_timeout`.
     pub fn was_abandoned(&self) -> bool {
         self.state == State::Abandoned
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout). There is a deadline only while the
-    /// socket is full, and this writer is lagging or finishing.
+    /// writer is lagging, or waits to finish.
     pub fn poll_timeout(&self) -> Option<Time> {
         self.timer.as_ref().map(|timer| timer.deadline())
     }
@@ -273,6 +280,10 @@ impl Writer {
         }
     }
 
+    pub(crate) fn has_deadline(&self) -> bool {
+        self.timer.is_some()
+    }
+
     fn mailbox(&self) -> &Mailbox {
         &self.status.0.mailbox
     }
@@ -280,11 +291,16 @@ impl Writer {
     /// What the session has said goes out ahead of whatever the host sends next.
     fn collect(&mut self) {
         if self.mailbox().has_mail() {
-            for mail in self.mailbox().take_all() {
-                match mail {
-                    Mail::Setup(setup) => self.sender.set_up(*setup),
-                    Mail::Reply(packet) => self.sender.push(Outgoing::Reply(packet)),
-                }
+            self.take_mail();
+        }
+    }
+
+    #[cold]
+    fn take_mail(&mut self) {
+        for mail in self.mailbox().take_all() {
+            match mail {
+                Mail::Setup(setup) => self.sender.set_up(*setup),
+                Mail::Reply(packet) => self.sender.push(Outgoing::Reply(packet)),
             }
         }
     }
@@ -306,6 +322,17 @@ impl Writer {
 
     /// Brings the draw on the reserve and the timer into line with the queue.
     fn settle(&mut self) {
+        let is_ordinary = self.state == State::Open && self.drawn == 0;
+        let deliveries = &self.sender.deliveries;
+        let has_none_behind =
+            deliveries.waiting == 0 || self.unwritten == 0 && !deliveries.is_exceeded();
+        if !(is_ordinary && has_none_behind) {
+            self.reckon();
+        }
+    }
+
+    #[cold]
+    fn reckon(&mut self) {
         if self.status.0.is_written.load(Relaxed) {
             self.unwritten = 0;
         }
@@ -313,7 +340,9 @@ impl Writer {
         let is_behind = deliveries.is_exceeded() || is_writing && deliveries.waiting > 0;
         let may_draw = self.state == State::Open && !self.is_stalled;
         self.set_drawn(if is_behind && may_draw { deliveries.waiting + BUFFER_LEN } else { 0 });
-        if is_writing && (self.is_lagging() || self.state == State::Finishing) {
+        let awaits_end =
+            self.state == State::Finishing && (is_writing || !self.mailbox().is_closed());
+        if is_writing && self.is_lagging() || awaits_end {
             self.timer.get_or_insert_default();
         } else {
             self.timer = None;

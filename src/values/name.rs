@@ -135,7 +135,9 @@ impl PartialOrd for Name {
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.without_case().chain([0]).for_each(|byte| state.write_u8(byte));
+        let mut folded = self.0;
+        folded.as_bytes_mut().iter_mut().for_each(|byte| *byte = lowercase(*byte));
+        folded.as_bytes().hash(state);
     }
 }
 

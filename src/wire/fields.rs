@@ -161,12 +161,14 @@ impl<'a> Fields<'a> {
         self.skip_below(SCHEMA.len() as u32)
     }
 
+    #[inline(always)]
     fn read_up_to(&mut self, wanted: Field) -> Result<Option<Value<'a>>, DecodeError> {
         self.skip_below(wanted as u32)?;
         let present = self.unread & wanted.column().flag() != 0;
         present.then(|| self.read(wanted)).transpose()
     }
 
+    #[inline(always)]
     fn skip_below(&mut self, number: u32) -> Result<(), DecodeError> {
         while self.unread.trailing_zeros() < number {
             self.next().transpose()?;
@@ -174,6 +176,7 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn read(&mut self, field: Field) -> Result<Value<'a>, DecodeError> {
         self.read_column(field.column()).ok_or(DecodeError::FieldCutShort(field))
     }
@@ -184,6 +187,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Reads the next field, which must be `column`. Gives `None` if it is cut short.
+    #[inline(always)]
     pub(crate) fn read_column(&mut self, column: Column) -> Option<Value<'a>> {
         self.unread &= !column.flag();
         match column.wire_type {
@@ -230,6 +234,7 @@ pub(super) trait Member<'a>: Sized + Default {
     fn from_value(value: Value<'a>) -> Option<Self>;
 
     /// Reads on to `field`. An absent field has its default value (§2).
+    #[inline(always)]
     fn read(fields: &mut Fields<'a>, field: Field) -> Result<Self, DecodeError> {
         Ok(fields.read_up_to(field)?.and_then(Self::from_value).unwrap_or_default())
     }
@@ -266,6 +271,7 @@ numbers!(u8, u16, u32, i32);
 pub(crate) type Entry<'a> = (Column, Option<Value<'a>>);
 
 /// How many bytes [`write_body`] needs.
+#[inline(always)]
 pub(super) fn body_len(entries: &[Entry<'_>]) -> usize {
     let lens = written(entries).map(|(field, _, content)| field.fixed_len() + content.len());
     FLAGS_LEN + lens.sum::<usize>()
@@ -277,6 +283,7 @@ pub(crate) fn to_packet(entries: &[Entry<'_>]) -> Packet {
 }
 
 /// Writes the flags and the fields, which are listed in the order of their numbers.
+#[inline(always)]
 pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
     body.put_u32_le(written(entries).map(|(field, ..)| field.flag()).sum());
     for (field, fixed, content) in written(entries) {

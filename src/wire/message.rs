@@ -47,6 +47,7 @@ macro_rules! operations {
                 }
             }
 
+            #[inline(always)]
             fn with_entries<T>(&self, write: impl FnOnce(&[Entry<'a>]) -> T) -> T {
                 match *self {
                     $(Self::$variant { $($member,)* } => write(&[

@@ -5,7 +5,6 @@
 use super::{Block, BLOCK_LEN};
 
 /// The whole blocks at the start of `bytes`. From Rust 1.88 on, this is `as_chunks_mut`.
-#[inline(always)]
 pub(super) fn whole_blocks(bytes: &mut [u8]) -> &mut [Block] {
     // SAFETY: a block is plain bytes with an alignment of 1. The count rounds down, so the result
     // lies within `bytes`, whose borrow it takes over.
@@ -23,7 +22,6 @@ pub(super) enum Cache {
 }
 
 /// Asks for the cache line at `address`, on x86-64.
-#[inline(always)]
 pub(super) fn prefetch(address: usize, cache: Cache) {
     #[cfg(sse2)]
     // SAFETY: a prefetch is a hint that neither faults nor reads on the program's behalf, so any
@@ -45,7 +43,6 @@ pub(super) fn prefetch(address: usize, cache: Cache) {
 ///
 /// It would otherwise spend an instruction more on taking a word apart, and with
 /// `target-cpu=native` merge the lanes into gathers, which run at half the speed.
-#[inline(always)]
 pub(super) fn opaque(value: u32) -> u32 {
     #[cfg(all(sse2, not(miri)))]
     let mut value = value;
@@ -92,13 +89,11 @@ pub(super) mod vbmi {
         }
     }
 
-    #[inline(always)]
     pub(crate) const fn from_bytes(bytes: [u8; 64]) -> __m512i {
         // SAFETY: both types have 64 bytes, and every bit pattern is a vector.
         unsafe { transmute(bytes) }
     }
 
-    #[inline(always)]
     pub(crate) fn from_words(words: [u32; 64]) -> [__m512i; 4] {
         // SAFETY: both types have 256 bytes, and every bit pattern is a vector.
         unsafe { transmute(words) }
@@ -144,7 +139,6 @@ pub(super) mod vbmi {
     }
 
     /// A bit for each of the first eight blocks that exists.
-    #[inline(always)]
     fn present(blocks: &[Block]) -> u8 {
         ((1_u32 << blocks.len().min(8)) - 1) as u8
     }

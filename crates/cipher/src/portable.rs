@@ -94,12 +94,10 @@ fn feistel(sboxes: &SBoxes, half: u32) -> u32 {
     (a.wrapping_add(b) ^ c).wrapping_add(d)
 }
 
-#[inline(always)]
 fn split([a, b, c, d, e, f, g, h]: Block) -> [u32; 2] {
     [[a, b, c, d], [e, f, g, h]].map(u32::from_le_bytes)
 }
 
-#[inline(always)]
 fn join([left, right]: [u32; 2]) -> Block {
     (u64::from(left) | u64::from(right) << 32).to_le_bytes()
 }

@@ -115,11 +115,9 @@ impl Connection {
             return self.earlier.push_back(Event::Ignored(Ignored::WrongSender));
         }
         let shared = &self.line.shared;
-        let is_lagging = |line: &Arc<Line>| line.with_writer(|writer| writer.is_lagging());
-        if !self.held.is_empty()
-            || shared.reserve.is_spent()
-                && request.audience(world, sender).filter_map(line_of).any(is_lagging)
-        {
+        let lags = |to: &_| line_of(to).is_some_and(|line| line.with_writer(|it| it.is_lagging()));
+        let must_wait = || request.find_recipient(world, sender, lags).is_some();
+        if !self.held.is_empty() || shared.reserve.is_spent() && must_wait() {
             return self.held.push(request);
         }
         let (mut lines, mut remote) = (Vec::<&Arc<Line>>::new(), Vec::new());
