@@ -1,13 +1,14 @@
 //! The last output is written before a connection ends, on every layer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use archext::client::{self, Cause, To};
-use archext::link::{Error, SendError};
+use archext::link::{self, Error, SendError};
 use archext::server::{Connection, DeliveryError, HubError, PlainConnection};
 use archext::wire::{texts, Message, Packet};
 use archext::{server, Role, TextKind, Time, WriteBuffer};
-use archext_testnet::Side;
+use archext_testnet::{Event, Network, Side};
 
 use crate::output::{news, open, received, refused, wire};
 use crate::script::{failures, negotiated, sent, ACK, ALL};
@@ -195,4 +196,35 @@ fn a_plain_client_has_more_to_send_until_its_last_packet_is_written() {
     assert_eq!(sent(&mut plain, Time::ZERO).len(), 15);
     assert!(plain.poll_packet(ms(200)).is_some() && plain.has_more_to_send());
     assert!(plain.poll_packet(ms(200)).is_none() && !plain.has_more_to_send());
+}
+
+#[test]
+fn the_end_waits_for_an_answer_that_the_host_owes_but_not_for_ever() {
+    for (delay, cause) in [(9000, Error::Closed), (10_001, Error::OutputAbandoned)] {
+        let mut config = server::Config::default();
+        config.own_channels = vec![archext::Channel::Server];
+        let mut net = Network::new(server::Hub::new(Arc::new(config), 8000.0));
+        let alix = net.connect_raw(Role::World);
+        net.wait(Duration::ZERO).unwrap();
+        net.enter_world(alix, p("Alix")).unwrap();
+        let asked = [hello(ALL, ""), addon_send("Demo", 7, b"", b"?")].map(|it| it.to_packet());
+        let asked = wire(net.link(alix), asked);
+        net.hub.handle_input(alix, Time::ZERO, &asked);
+        net.hub.handle_eof(alix);
+        net.expect_end(alix);
+
+        let mut happened = net.wait(Duration::from_millis(delay)).unwrap();
+        let is_query = |event: &_| matches!(event, Event::Server(_, server::Event::Channel(_)));
+        let query = happened.remove(happened.iter().position(is_query).unwrap());
+        let Event::Server(_, server::Event::Channel(mut query)) = query else { unreachable!() };
+        let in_time = query.answer(b"!").is_ok();
+        drop(query);
+        happened.extend(net.wait(Duration::ZERO).unwrap());
+
+        let is_answer = |event: &_| matches!(event, Event::Raw(_, link::Event::Packet(it)) if it.body().ends_with(b"!"));
+        assert_eq!([in_time, happened.iter().any(is_answer)], [cause == Error::Closed; 2]);
+        assert!(happened
+            .iter()
+            .any(|it| matches!(it, Event::Ended(_, Side::Server, end) if *end == cause)));
+    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use archext::link::Error;
-use archext::server::Config;
-use archext::Role;
+use archext::server::{Config, Event};
+use archext::{Channel, Role};
 use archext_net::server::{End, Options};
 use tokio::io::{duplex, AsyncReadExt, AsyncWriteExt, BufStream};
 use tokio::time::{sleep, timeout};
@@ -142,4 +142,27 @@ async fn no_stream_no_task_and_no_settings_outlive_a_server_and_its_connections(
     settle().await;
     assert_eq!(texts.strong_count(), 0);
     assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_half_closes_gets_the_answer_that_the_host_still_owes() {
+    let config = changed(|it: &mut Config| it.own_channels = vec![Channel::Server]);
+    let town = Town::new(config, Options::default());
+    let (mut peer, mut connection, _) = town.extended(AMPLE).await;
+    let id = town.enter("Ada", &mut connection);
+    peer.send(addon(Channel::Server, "", "ping")).await;
+    peer.stream.shutdown().await.unwrap();
+    let Ok(Event::Relay(request)) = connection.next_event().await else { panic!() };
+    {
+        let world = town.world.lock().unwrap();
+        connection.relay(request, &*world, world.get(id).unwrap());
+    }
+    let Ok(Event::Channel(mut message)) = connection.next_event().await else { panic!() };
+    assert!(matches!(end_of(&mut connection).await, End::Closed));
+    drop(connection);
+
+    sleep(Duration::from_secs(5)).await;
+    message.answer(b"pong").unwrap();
+    drop(message);
+    assert_eq!(peer.rest().await, [": pong"]);
 }

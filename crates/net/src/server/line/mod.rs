@@ -316,8 +316,13 @@ impl Io {
                 out.advance(len);
                 (*written, *has_moved) = (if out.is_empty() { 0 } else { *written + len }, true);
             }
+            ready!(stream.as_mut().poll_flush(context))?;
             if !self.is_closing {
-                return stream.as_mut().poll_flush(context);
+                return Poll::Ready(Ok(()));
+            }
+            // The answer that the host still owes will wake this line.
+            if !self.writer.has_finished() {
+                return Poll::Pending;
             }
             ready!(stream.as_mut().poll_shutdown(context))?;
             (self.is_shut, *has_moved) = (true, true);
