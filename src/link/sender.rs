@@ -12,6 +12,8 @@ use crate::wire::Packet;
 /// One drain takes packets until it has this many bytes: enough to keep the cipher at full speed,
 /// and little enough that a lock around the sender is soon free again.
 const BATCH_LEN: usize = 16 << 10;
+/// A full socket keeps its last batch, which unlike a plain delivery is shared with nobody.
+const FRUGAL_BATCH_LEN: usize = 2 << 10;
 
 /// What the handshake has for the sending half.
 #[derive(Debug)]
@@ -83,6 +85,7 @@ pub struct Sender {
     pub(crate) deliveries: Budget,
     me: Claimant,
     pub(crate) tracer: Option<Tracer>,
+    pub(crate) is_frugal: bool,
 }
 
 impl Sender {
@@ -100,6 +103,7 @@ impl Sender {
             deliveries: budget(config.delivery_budget),
             me: me.into(),
             tracer: None,
+            is_frugal: false,
         }
     }
 
@@ -234,9 +238,10 @@ impl Sender {
         }
         let Some(cipher) = self.cipher.as_ref().filter(|_| !self.queue.is_empty()) else { return };
         let first = out.len() + frame::HEADER_LEN;
-        out.reserve(self.waiting_len().min(BATCH_LEN) * 5 / 4);
+        let enough = if self.is_frugal { FRUGAL_BATCH_LEN } else { BATCH_LEN };
+        out.reserve(self.waiting_len().min(enough) * 5 / 4);
         out.extend_from_slice(&[0; frame::HEADER_LEN]);
-        while out.len() - first < BATCH_LEN {
+        while out.len() - first < enough {
             let Some(outgoing) = self.queue.pop() else { break };
             let packet = outgoing.as_bytes();
             outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting -=

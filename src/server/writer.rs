@@ -18,6 +18,9 @@ const MAX_LEAD: usize = 64;
 /// What a lagging writer draws for its [`WriteBuffer`], which holds about one batch.
 const BUFFER_LEN: usize = 16 << 10;
 
+/// What a waiting packet takes besides its bytes. For a small reply, that is most of its memory.
+const PACKET_OVERHEAD: usize = 64;
+
 /// Why a [`Delivery`] was not queued. The connection is unharmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -140,7 +143,9 @@ impl Writer {
         if !self.status.is_within(delivery.reach) {
             return Err(DeliveryError::Left);
         }
-        if self.sender.deliveries.is_exceeded() && !self.may_overdraw() {
+        if self.sender.deliveries.is_exceeded() && !self.may_overdraw()
+            || self.is_stalled && self.sender.is_frugal
+        {
             return Err(DeliveryError::Dropped { total: self.count_dropped(1) });
         }
         self.collect();
@@ -148,6 +153,14 @@ impl Writer {
         self.settle();
         self.wake();
         Ok(())
+    }
+
+    /// Saves memory, for a host that has many full sockets. Output is then encrypted about 2 KiB at
+    /// a time. [There is no room](Self::has_room_for_game_packets) past 16 KiB of game packets and
+    /// replies. A client that has lagged past `lag_timeout` gets no AddOn messages until it has
+    /// caught up.
+    pub fn set_frugal(&mut self, is_frugal: bool) {
+        self.sender.is_frugal = is_frugal;
     }
 
     /// Whether much has been queued since the socket last took everything. Give this writer its
@@ -161,7 +174,8 @@ impl Writer {
     /// Whether at most half of the budget for game packets is in use. A host that answers game
     /// packets stops reading while this is `false`, and so never runs out of that budget.
     pub fn has_room_for_game_packets(&self) -> bool {
-        self.sender.game.is_within_half()
+        let Sender { game, replies, is_frugal, .. } = &self.sender;
+        game.is_within_half() && !(*is_frugal && game.waiting + replies.waiting > BUFFER_LEN)
     }
 
     /// Whether it is drawing on its [`Reserve`].
@@ -177,6 +191,12 @@ impl Writer {
     /// How many bytes wait here, or were given to the host and are not known to be written.
     pub fn waiting_len(&self) -> usize {
         self.sender.waiting_len() + self.unwritten
+    }
+
+    /// About how much memory that takes, apart from the deliveries that the [`Reserve`] counts.
+    pub fn waiting_memory(&self) -> usize {
+        let in_reserve = if self.is_lagging() { self.sender.deliveries.waiting } else { 0 };
+        self.waiting_len() - in_reserve + self.sender.queue_len() * PACKET_OVERHEAD
     }
 
     /// Ready once there is output, or this writer [has finished](Self::has_finished).

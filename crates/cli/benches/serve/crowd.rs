@@ -39,7 +39,7 @@ pub(super) fn run() {
 
 /// Gives the number of messages that never came. All have one length, so bytes are counted.
 fn read_all(crowd: &mut [Client], pace: f64) -> usize {
-    let (began, mut buffer) = (Instant::now(), vec![0; 256 << 10]);
+    let (began, mut buffer) = (Instant::now(), vec![0; 32 << 10]);
     let mut header = [0; 5];
     while crowd[0].socket.peek(&mut header).ok() != Some(header.len()) {}
     let frame_len = u32::from_le_bytes(header[1..].try_into().unwrap()) as usize;

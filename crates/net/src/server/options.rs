@@ -14,7 +14,9 @@ pub struct Options {
     /// left, the oldest connection that has neither authenticated nor entered the world makes way.
     /// Default: 16,384.
     pub max_connections: usize,
-    /// How many bytes may wait in all for sockets that are full. Past it, connections are closed,
+    /// How much memory output may take in all while its sockets are full, besides the
+    /// [reserve](archext::server::Config::reserve). Past a sixteenth of it, the server
+    /// [saves memory](archext::server::Writer::set_frugal). Past all of it, connections are closed,
     /// starting with the large backlog whose socket has been full the longest. Default: 128 MiB.
     pub max_waiting_output: usize,
     /// How long a socket may take none of its output before it is closed. Default: 60 s.

@@ -71,6 +71,10 @@ impl Registry {
         watched.extend(since.map(|since| ((since, line.serial), Arc::clone(line))));
     }
 
+    pub(super) fn backlog(&self) -> usize {
+        self.backlog.load(Relaxed)
+    }
+
     pub(super) fn change_backlog(&self, before: usize, after: usize) {
         self.backlog.fetch_add(after.wrapping_sub(before), Relaxed);
     }
@@ -94,7 +98,7 @@ impl Registry {
     /// While the backlogs add up to more than `limit`: of the lines that have at least their share
     /// of it, the one whose socket has not moved for the longest.
     pub(super) fn worst_backlog(&self, limit: usize) -> Option<Arc<Line>> {
-        let total = Some(self.backlog.load(Relaxed)).filter(|&total| total > limit)?;
+        let total = Some(self.backlog()).filter(|&total| total > limit)?;
         let watched = &lock(&self.lists).watched;
         let share = total.checked_div(watched.len())?.max(1);
         watched.values().find(|line| line.backlog.load(Relaxed) >= share).cloned()

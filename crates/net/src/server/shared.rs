@@ -111,6 +111,11 @@ impl Shared {
         Poll::Pending
     }
 
+    /// Whether it is time to save memory, so that nobody need be closed for it.
+    pub(super) fn is_short_of_room(&self) -> bool {
+        self.registry.backlog() > self.options.max_waiting_output / 16
+    }
+
     /// Keeps the limits that hold for all connections together. The caller holds no line's lock.
     pub(super) fn balance(&self) {
         while let Some(line) = self.registry.worst_backlog(self.options.max_waiting_output) {

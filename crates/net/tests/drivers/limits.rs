@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use archext::server::{Config, Event};
-use archext::Role;
+use archext::{Channel, Role};
 use archext_net::server::{End, Options};
 use tokio::io::{duplex, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
@@ -56,6 +56,54 @@ async fn huge_replies_that_nobody_reads_have_a_limit_in_all_and_a_good_client_ge
 }
 
 #[tokio::test(start_paused = true)]
+async fn small_packets_count_for_the_memory_that_they_take() {
+    let town =
+        Town::new(Config::default(), changed(|it: &mut Options| it.max_waiting_output = 200_000));
+    let deaf = town.join("Deaf", TIGHT).await;
+    (0..5000).for_each(|_| deaf.handle.send(game("")).unwrap());
+    assert!(matches!(deaf.attendant.await.unwrap().1, End::OutOfRoom));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crowd_of_full_sockets_takes_little_memory_each_and_loses_nothing() {
+    let town =
+        Town::new(Config::default(), changed(|it: &mut Options| it.max_waiting_output = 120_000));
+    let (news, mut crowd) = (from_server(Channel::Say, &" ".repeat(255)), Vec::new());
+    for number in 0..12 {
+        crowd.push(town.join(&number.to_string(), 100).await);
+    }
+    for _ in 0..80 {
+        crowd.iter().for_each(|citizen| citizen.handle.deliver(&news).unwrap());
+    }
+    for mut citizen in crowd {
+        citizen.peer.hears(&[": "; 80]).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_room_is_short_stalled_clients_lose_messages_rather_than_their_connections() {
+    let town =
+        Town::new(Config::default(), changed(|it: &mut Options| it.max_waiting_output = 400_000));
+    let (news, mut crowd) = (from_server(Channel::Say, &" ".repeat(255)), Vec::new());
+    for number in 0..4 {
+        crowd.push(town.join(&number.to_string(), TIGHT).await);
+    }
+    let mut accepted = [0; 4];
+    for _ in 0..1000 {
+        for (citizen, accepted) in crowd.iter().zip(&mut accepted) {
+            *accepted += usize::from(citizen.handle.deliver(&news).is_ok());
+        }
+        sleep(millis(50)).await;
+    }
+    for (mut citizen, accepted) in crowd.into_iter().zip(accepted) {
+        citizen.handle.close();
+        assert_eq!(citizen.peer.rest().await.len(), accepted);
+        let (events, end) = citizen.attendant.await.unwrap();
+        assert!(matches!((&events[0], end), (Event::DeliveriesDropped(_), End::Closed)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_client_that_leaves_answers_unread_is_not_read_and_then_gets_them_all() {
     for request in [ask_texts(1), game("ask")] {
         let town = Town::new(with_npc_name(&"n".repeat(10_000)), Options::default());
@@ -74,6 +122,16 @@ async fn a_client_that_leaves_answers_unread_is_not_read_and_then_gets_them_all(
             assert!(peer.next().await.unwrap().body().len() >= 10_000);
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_room_is_short_a_flood_of_small_requests_is_paused_rather_than_closed() {
+    let town =
+        Town::new(Config::default(), changed(|it: &mut Options| it.max_waiting_output = 300_000));
+    let mut citizen = town.join("Flood", 64 << 10).await;
+    let flood = citizen.peer.frame(addon(Channel::Whisper, "Nobody", "")).repeat(20_000);
+    assert!(timeout(millis(1), citizen.peer.stream.write_all(&flood)).await.is_err());
+    assert!(!citizen.attendant.is_finished());
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,6 +4,7 @@ use std::future::Future;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::Arc;
 use std::task::{ready, Context, Poll};
 use std::time::Duration;
 
@@ -56,7 +57,7 @@ impl Input {
     pub(in crate::server) fn poll_read(
         &mut self,
         context: &mut Context<'_>,
-        line: &Line,
+        line: &Arc<Line>,
         reader: &mut Reader,
     ) -> Poll<()> {
         let mut space = [MaybeUninit::uninit(); READ_LEN];
@@ -79,6 +80,10 @@ impl Input {
             *self = Self::Ended;
         } else {
             reader.handle_input(line.shared.now(), buffer.filled());
+        }
+        if buffer.remaining() == 0 {
+            // The answers to a flood must not pile up unseen while a pump awaits its turn.
+            line.take_turn(None);
         }
         Poll::Ready(())
     }

@@ -43,7 +43,7 @@ pub(super) struct Line {
     pub(super) status: Status,
     pub(super) serial: u64,
     pub(super) accepted: Time,
-    /// The bytes that wait while the socket is full.
+    /// The memory that output takes while the socket is full.
     pub(super) backlog: AtomicUsize,
     is_urgent: AtomicBool,
     /// The reader must look at `io` before it parses on.
@@ -238,6 +238,7 @@ impl Line {
         if io.stream.is_none() {
             return;
         }
+        io.writer.set_frugal(self.shared.is_short_of_room());
         let before = io.waiting.take();
         let since = before.as_ref().map(|waiting| waiting.since);
         let fresh = || Batch { out: SCRATCH.take(), written: 0 };
@@ -273,7 +274,7 @@ impl Line {
     /// Follows a change to the queue of a socket that is full, or has just been.
     fn account(&self, io: &mut Io) {
         let backlog =
-            io.waiting.as_ref().map_or(0, |it| io.writer.waiting_len() + it.batch.written);
+            io.waiting.as_ref().map_or(0, |it| io.writer.waiting_memory() + it.batch.written);
         self.shared.registry.change_backlog(self.backlog.swap(backlog, Relaxed), backlog);
         if !io.writer.has_room_for_game_packets() {
             self.has_news.store(true, SeqCst);
