@@ -98,6 +98,18 @@ async fn a_server_screens_and_traces_every_packet() {
     assert_eq!(Vec::from_iter(traced.try_iter()), ["HELLO_ACK", "kicked"]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_trace_that_panics_ends_only_its_own_connection() {
+    let town = Town::default();
+    let (_peer, mut connection, _) = town.classic(AMPLE).await;
+    connection.trace(|_| std::panic::resume_unwind(Box::new(())));
+    connection.handle().send(game("")).unwrap();
+    assert!(matches!(end_of(&mut connection).await, End::Io(_)));
+    let mut ada = town.join("Ada", AMPLE).await;
+    ada.peer.say("hello").await;
+    ada.peer.hears(&["Ada: hello"]).await;
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_clients_screen_holds_for_later_sockets_too() {
     let (mut listener, address) = listen(Config::default(), Role::World);

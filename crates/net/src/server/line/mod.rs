@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::future::{poll_fn, Future};
 use std::io;
 use std::mem::{self, MaybeUninit};
+use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::pin::{pin, Pin};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -246,7 +247,10 @@ impl Line {
         let waker = Waker::from(Arc::clone(self));
         // Outside the task's budget, so that `Pending` can only come from the socket.
         let write = poll_fn(|context| io.poll_write(context, &mut batch, &mut has_moved));
-        let outcome = pin!(unconstrained(write)).poll(&mut Context::from_waker(&waker));
+        let write = || pin!(unconstrained(write)).poll(&mut Context::from_waker(&waker));
+        // The host's trace and stream run here, in a task that writes for other connections too.
+        let outcome = catch_unwind(AssertUnwindSafe(write))
+            .unwrap_or_else(|_| Poll::Ready(Err(io::Error::other("writing has panicked"))));
         if outcome.is_pending() {
             let since = since.filter(|_| !has_moved).unwrap_or_else(|| self.shared.now());
             io.waiting = Some(Box::new(Waiting { since, batch }));
