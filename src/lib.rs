@@ -31,6 +31,5 @@ pub use values::{
 /// Has `cargo test` run the manual's samples.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/extending.md")]
 struct Manual;

@@ -5,7 +5,7 @@ use core::mem;
 
 use super::{ConnectionId, Hub, HubError, Player, PlayerId, RosterError};
 use crate::server::{ChannelMessage, Character, Delivery, Event, RelayRequest, Writer};
-use crate::Name;
+use crate::{Channel, Name};
 
 /// What a message waits for.
 enum Obstacle {
@@ -96,7 +96,9 @@ impl Hub {
         if self.agenda.unserved.is_empty() && !is_spent {
             return None;
         }
-        if request.channel().is_some_and(|channel| self.config.serves_itself(channel)) {
+        let is_for_players = |channel: &Channel| *channel != Channel::Server;
+        if request.channel().filter(is_for_players).is_some_and(|it| self.config.serves_itself(it))
+        {
             // The host may route it to anybody.
             let unserved = self.agenda.unserved.keys().next_back();
             return Some(unserved.map_or(Obstacle::Reserve, |&other| Obstacle::Turn(other)));

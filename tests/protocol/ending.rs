@@ -207,7 +207,17 @@ fn the_end_waits_for_an_answer_that_the_host_owes_but_not_for_ever() {
         let alix = net.connect_raw(Role::World);
         net.wait(Duration::ZERO).unwrap();
         net.enter_world(alix, p("Alix")).unwrap();
-        let asked = [hello(ALL, ""), addon_send("Demo", 7, b"", b"?")].map(|it| it.to_packet());
+        let asked = [
+            hello(ALL, ""),
+            Message::AddonSend {
+                request_id: 9,
+                prefix: b"Demo",
+                channel: 7,
+                target: b"",
+                payload: b"?",
+            },
+        ]
+        .map(|it| it.to_packet());
         let asked = wire(net.link(alix), asked);
         net.hub.handle_input(alix, Time::ZERO, &asked);
         net.hub.handle_eof(alix);
@@ -216,13 +226,13 @@ fn the_end_waits_for_an_answer_that_the_host_owes_but_not_for_ever() {
         let mut happened = net.wait(Duration::from_millis(delay)).unwrap();
         let is_query = |event: &_| matches!(event, Event::Server(_, server::Event::Channel(_)));
         let query = happened.remove(happened.iter().position(is_query).unwrap());
-        let Event::Server(_, server::Event::Channel(mut query)) = query else { unreachable!() };
-        let in_time = query.answer(b"!").is_ok();
-        drop(query);
+        let Event::Server(_, server::Event::Channel(query)) = query else { unreachable!() };
+        query.refuse(archext::ResultCode::NOT_ALLOWED);
         happened.extend(net.wait(Duration::ZERO).unwrap());
 
-        let is_answer = |event: &_| matches!(event, Event::Raw(_, link::Event::Packet(it)) if it.body().ends_with(b"!"));
-        assert_eq!([in_time, happened.iter().any(is_answer)], [cause == Error::Closed; 2]);
+        let refusal = link::Event::Packet(Message::Result { request_id: 9, result: 7 }.to_packet());
+        let is_refusal = |event: &_| matches!(event, Event::Raw(_, heard) if *heard == refusal);
+        assert_eq!(happened.iter().any(is_refusal), cause == Error::Closed);
         assert!(happened
             .iter()
             .any(|it| matches!(it, Event::Ended(_, Side::Server, end) if *end == cause)));

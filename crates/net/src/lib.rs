@@ -19,6 +19,11 @@ pub mod server;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// Has `cargo test` run the manual's samples.
+#[cfg(all(doctest, feature = "client", feature = "server"))]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;
+
 fn random_key() -> io::Result<archext::link::Key> {
     let mut key = [0; 32];
     getrandom::fill(&mut key)?;
