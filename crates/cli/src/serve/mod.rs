@@ -56,7 +56,7 @@ pub(crate) struct Args {
     #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     handshake_timeout: Duration,
     /// How long a socket may take none of its output before it is closed
-    #[arg(long, value_name = "SECONDS", default_value = "60")]
+    #[arg(long, value_name = "SECONDS", default_value = "120")]
     #[arg(value_parser = seconds::above_zero, allow_negative_numbers = true)]
     stall_timeout: Duration,
     /// How long a busy server lets SAY, PARTY and GUILD wait to share a write; 0 turns that off

@@ -19,7 +19,8 @@ pub struct Options {
     /// [saves memory](archext::server::Writer::set_frugal). Past all of it, connections are closed,
     /// starting with the large backlog whose socket has been full the longest. Default: 128 MiB.
     pub max_waiting_output: usize,
-    /// How long a socket may take none of its output before it is closed. Default: 60 s.
+    /// How long a socket may take none of its output before it is closed. The system frees room in
+    /// steps that can be over a minute apart for a client that reads 2 KB a second. Default: 120 s.
     pub stall_timeout: Duration,
     /// The size that a [`Listener`](super::Listener) asks for its sockets' send buffers. Left alone,
     /// the system buffers megabytes, which hides a stall and makes a slow reader look like one.
@@ -34,7 +35,7 @@ impl Default for Options {
             busy_rate: 10_000,
             max_connections: 16_384,
             max_waiting_output: 128 << 20,
-            stall_timeout: Duration::from_secs(60),
+            stall_timeout: Duration::from_secs(120),
             send_buffer: 128 << 10,
         }
     }

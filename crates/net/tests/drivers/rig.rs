@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout, Instant};
 use crate::stream::{probed, Probe};
 
 /// Reached only by a test that fails.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
 /// A stream with so much room never fills.
 pub(crate) const AMPLE: usize = 64 << 20;
 /// And one with so little fills at once.
