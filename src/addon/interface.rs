@@ -7,6 +7,9 @@ use super::{Argument, Event, RegisterResult};
 use crate::client::{self, Session};
 use crate::{Prefix, Role};
 
+/// So many events may wait for a connection's first READY. Past that, the oldest fire without it.
+const MAX_HELD: usize = 1024;
+
 /// The AddOns' view of a [`Session`]: the prefixes that they registered, and their events.
 ///
 /// # Polling
@@ -21,7 +24,7 @@ pub struct Interface {
     /// How many of `events` are `Negotiated`. READY waits for the last, and so comes after what
     /// earlier connections left and before what its own brings.
     negotiations: usize,
-    /// The connection for which READY has fired since the character last entered the world.
+    /// The stay in the world for which READY has fired.
     announced: Option<u64>,
 }
 
@@ -83,7 +86,7 @@ impl Interface {
     /// The next event for the AddOns.
     ///
     /// READY waits until the character is in the world, since that is when a game client loads its
-    /// AddOns, and so does whatever the server sends unasked. It is read from the session as it is
+    /// AddOns. Before a connection's first entry, so does whatever the server sends unasked. READY is read from the session as it is
     /// now, so it never speaks of a connection that has ended, and the getters agree with it. A
     /// message is matched with the prefixes of this moment too, so one that READY's handler
     /// registers misses nothing.
@@ -92,11 +95,10 @@ impl Interface {
             let is_current = self.negotiations == 0 && session.role() == Some(Role::World);
             let mut next = 0;
             if let Some(agreement) = session.agreement().filter(|_| is_current) {
-                let connection = Some(session.connections());
-                if !session.is_in_world() {
-                    self.announced = None;
+                let stay = session.stay();
+                if session.awaits_first_entry() && self.events.len() <= MAX_HELD {
                     next = self.events.iter().position(Queued::is_answer)?;
-                } else if mem::replace(&mut self.announced, connection) != connection {
+                } else if stay.is_some() && mem::replace(&mut self.announced, stay) != stay {
                     let (software, version) = (agreement.software.clone(), agreement.version);
                     return Some(Event::Ready { software, version });
                 }

@@ -206,7 +206,7 @@ impl Connection {
         has_bytes
     }
 
-    /// Tells whether there was one.
+    /// Gives the session the next frame, and tells whether there was one.
     fn parse_frame(&mut self) -> Result<bool, link::Error> {
         let Some(socket) = &mut self.socket else { return Ok(false) };
         let receiver = &mut socket.link.receiver;

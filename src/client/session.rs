@@ -34,9 +34,10 @@ pub(super) struct Current {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Place {
     Login,
-    /// On a world connection, with no character in the world.
+    /// On a world connection, before any character has entered.
     Outside,
     InWorld,
+    Left,
 }
 
 #[derive(Debug)]
@@ -73,7 +74,8 @@ pub struct Session {
     pub(super) last_id: Option<RequestId>,
     pub(super) last_message_id: Option<RequestId>,
     pub(super) sent_messages: u64,
-    connections: u64,
+    /// How often a character has entered the world, on all connections.
+    entries: u64,
     pub(super) events: VecDeque<Event>,
 }
 
@@ -86,7 +88,7 @@ impl Session {
             last_id: None,
             last_message_id: None,
             sent_messages: 0,
-            connections: 0,
+            entries: 0,
             events: VecDeque::new(),
             config,
         }
@@ -106,7 +108,7 @@ impl Session {
     pub fn role(&self) -> Option<Role> {
         match self.place().filter(|_| self.mode() != Mode::Offline)? {
             Place::Login => Some(Role::Login),
-            Place::Outside | Place::InWorld => Some(Role::World),
+            Place::Outside | Place::InWorld | Place::Left => Some(Role::World),
         }
     }
 
@@ -123,10 +125,13 @@ impl Session {
     /// The server has put the character in the world. The server ignores AddOn messages before
     /// that, so until this call they wait. It holds for this connection only.
     pub fn enter_world(&mut self) {
-        if let Some(current) =
-            self.current.as_mut().filter(|current| current.place == Place::Outside)
+        if let Some(current) = self
+            .current
+            .as_mut()
+            .filter(|current| matches!(current.place, Place::Outside | Place::Left))
         {
             current.place = Place::InWorld;
+            self.entries += 1;
         }
     }
 
@@ -137,7 +142,9 @@ impl Session {
         else {
             return;
         };
-        current.place = Place::Outside;
+        if current.place == Place::InWorld {
+            current.place = Place::Left;
+        }
         if let Some(extended) = current.extended_mut() {
             self.events.extend(failures(extended.messages.take_queued(), Cause::LeftWorld));
         }
@@ -156,7 +163,6 @@ impl Session {
     /// The handshake is complete.
     pub(super) fn handle_connect(&mut self) {
         let Some(current) = &mut self.current else { return };
-        self.connections += 1;
         self.wish_is_news = false;
         self.events.push_back(Event::Connected);
         current.phase = if self.config.extensions {
@@ -217,13 +223,13 @@ impl Session {
         event
     }
 
-    pub(crate) fn is_in_world(&self) -> bool {
-        self.place() == Some(Place::InWorld)
+    /// A number that tells this stay in the world from all others, if there is one.
+    pub(crate) fn stay(&self) -> Option<u64> {
+        (self.place() == Some(Place::InWorld)).then_some(self.entries)
     }
 
-    /// How many connections there were so far, which tells the present one from all others.
-    pub(crate) fn connections(&self) -> u64 {
-        self.connections
+    pub(crate) fn awaits_first_entry(&self) -> bool {
+        self.place() == Some(Place::Outside)
     }
 
     pub(super) fn place(&self) -> Option<Place> {

@@ -14,8 +14,8 @@ use super::PlayerId;
 use crate::server::{Connection, RelayRequest};
 use crate::Time;
 
-/// While so many connections still need their turn, held senders go on waiting. Otherwise a host
-/// that polls after each write would have them all routed again, in vain, each time.
+/// A sender that waited for one connection's turn goes on waiting while so many others need theirs.
+/// Otherwise a host that polls after each write would have every held message routed again in vain.
 const CROWD: usize = 16;
 
 /// A connection of a [`Hub`](super::Hub). It is never reused, so a late call cannot reach another
@@ -69,14 +69,24 @@ pub(super) struct Agenda {
     /// Senders whose wait is over.
     pub(super) released: VecDeque<ConnectionId>,
     /// Those for which a reply or a push was queued, which can happen away from the hub.
-    pub(super) rung: Arc<Mutex<BTreeSet<ConnectionId>>>,
+    pub(super) rung: Arc<Mutex<Rung>>,
 }
 
-struct Bell(ConnectionId, Arc<Mutex<BTreeSet<ConnectionId>>>);
+#[derive(Debug, Default)]
+pub(super) struct Rung {
+    pub(super) connections: BTreeSet<ConnectionId>,
+    pub(super) host: Option<Waker>,
+}
+
+struct Bell(ConnectionId, Arc<Mutex<Rung>>);
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
-        self.1.lock().insert(self.0);
+        let mut rung = self.1.lock();
+        rung.connections.insert(self.0);
+        let host = rung.host.clone();
+        drop(rung);
+        host.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -128,7 +138,7 @@ impl Agenda {
     ) {
         self.set_deadline(id, entry, None);
         self.set_unserved(id, entry, false);
-        self.rung.lock().remove(&id);
+        self.rung.lock().connections.remove(&id);
         let room = count.next_power_of_two() * 2;
         for due in [&mut self.events, &mut self.writing, &mut self.released] {
             // Polling drops closed connections from these, but a host need not poll both.

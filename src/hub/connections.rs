@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::task::Waker;
 
 use super::agenda::{Agenda, ConnectionId, Entry, Listed};
 use super::slots::Slots;
@@ -144,6 +145,10 @@ impl Hub {
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
+        // Their own recipients may have caught up, though others keep the reserve low.
+        if self.poll_timeout().is_some_and(|deadline| deadline <= now) {
+            self.agenda.released.extend(self.agenda.short_of_reserve.drain(..));
+        }
         // After a step back every deadline moves, and not only those that are due.
         let before = core::mem::replace(&mut self.told, now);
         let has_stepped = now < before;
@@ -196,7 +201,7 @@ impl Hub {
     pub fn poll_writable(&mut self) -> Option<ConnectionId> {
         loop {
             let listed = self.agenda.writing.pop_front();
-            let id = listed.or_else(|| self.agenda.rung.lock().pop_first())?;
+            let id = listed.or_else(|| self.agenda.rung.lock().connections.pop_first())?;
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             entry.listed.for_writing = false;
             if listed.is_some() || entry.connection.has_output() || entry.listed.behind_output {
@@ -236,6 +241,11 @@ impl Hub {
     /// A connection's session, for its status and texts.
     pub fn session(&self, id: ConnectionId) -> Option<&Session> {
         Some(self.entries.get(id.0)?.connection.session())
+    }
+
+    /// As [`Connection::set_waker`], for all connections. When it is woken, go round the steps.
+    pub fn set_waker(&mut self, waker: Waker) {
+        self.agenda.rung.lock().host = Some(waker);
     }
 
     /// As [`Connection::screen`].

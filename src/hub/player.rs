@@ -26,12 +26,24 @@ pub enum Presence<C> {
     Lingering,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) enum Behind<C> {
     /// A session, which alone knows whether that stay still lasts.
     Session(C, Status, Stay),
     /// What the host has said, and the account of the last session.
     Told(Presence<C>, Option<Account>),
+}
+
+/// A clone of a roster is a snapshot, through which no session can be taken out of the world.
+impl<C: Clone> Clone for Behind<C> {
+    fn clone(&self) -> Self {
+        let presence = match (self, self.client()) {
+            (Self::Told(presence, _), _) => presence.clone(),
+            (_, Some((connection, grant))) => Presence::Connected(connection.clone(), grant),
+            (_, None) => Presence::Lingering,
+        };
+        Self::Told(presence, self.account())
+    }
 }
 
 impl<C> Behind<C> {

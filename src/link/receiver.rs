@@ -113,7 +113,7 @@ impl Receiver {
             self.opening.take_if(|_| event == Event::Connected);
             return Ok(Some(event));
         }
-        // While the handshake lasts it leaves no whole frame, so this can then only give an error.
+        // The handshake takes each whole frame as it arrives, so until it is over none is found here.
         while let Some(Arrived { packet, encrypted }) = self.next(self.max_frame)? {
             self.has_decrypted |= encrypted;
             let admitted = match judge(self, &packet) {

@@ -63,11 +63,8 @@ impl ChannelMessage {
     pub fn answer(&mut self, payload: &[u8]) -> Result<(), PushError> {
         let (len, limit) = (payload.len(), self.limits.max_payload.into());
         self.limits.check_payload(payload).map_err(|_| InvalidMessage::TooLong { len, limit })?;
-        if self.sender_has_left() {
-            return Err(PushError::Left);
-        }
         let answer = Parts { sender_cid: 0, sender_name: &[], payload, ..self.delivery.parts() };
-        self.debt.status.push_packet(answer.to_message().to_packet())?;
+        self.debt.status.push_packet(answer.to_message().to_packet(), Some(self.stay))?;
         self.debt.is_settled = true;
         Ok(())
     }

@@ -1,5 +1,6 @@
 use alloc::sync::Arc;
 use core::convert::Infallible;
+use core::task::Waker;
 
 use super::{Config, Delivery, DeliveryError, Event, Reader, Session, Writer};
 use crate::link::{self, Direction, Key, Link, Verdict};
@@ -57,6 +58,12 @@ impl Connection {
     /// As [`Writer::trace`].
     pub fn trace(&mut self, tracer: impl FnMut(&[u8]) + Send + Sync + 'static) {
         self.writer.trace(tracer);
+    }
+
+    /// Has `waker` woken by each reply and push, which a [`Call`](super::Call) or a
+    /// [`Status`](super::Status) may queue from another thread while you wait for the socket.
+    pub fn set_waker(&mut self, waker: Waker) {
+        self.writer.set_waker(waker);
     }
 
     /// Takes bytes that arrived at `now`, split anywhere.

@@ -16,6 +16,8 @@ pub struct Delivery {
     pub(super) packet: Arc<[u8]>,
     pub(super) channel: Channel,
     pub(super) reach: Reach,
+    /// It comes from a connection of this server, which can be held back.
+    pub(super) was_relayed: bool,
 }
 
 /// Why the server cannot send a message of its own.
@@ -117,7 +119,8 @@ impl Delivery {
             _ => return Err(Invalid(Field::Target)),
         }
         let sender = sender.as_ref().map(|name| (parts.sender_cid, name));
-        Ok(Self::new(sender, &prefix, channel, target.as_ref(), parts.payload))
+        let delivery = Self::new(sender, &prefix, channel, target.as_ref(), parts.payload);
+        Ok(Self { was_relayed: false, ..delivery })
     }
 
     /// The plain packet, for a message bus or for a host with its own framing. Such a host first
@@ -164,7 +167,12 @@ impl Delivery {
             payload,
         };
         let reach = if sender.is_some() { Reach::present() } else { Reach::ANYBODY };
-        Self { packet: parts.to_message().to_shared(), channel, reach }
+        Self {
+            packet: parts.to_message().to_shared(),
+            channel,
+            reach,
+            was_relayed: sender.is_some(),
+        }
     }
 
     pub(super) fn parts(&self) -> Parts<'_> {

@@ -4,7 +4,7 @@
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use core::mem;
-use core::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use core::task::Waker;
 
@@ -84,25 +84,32 @@ impl Mailbox {
 
     /// Tells whether there is still a sending half to take it.
     pub(super) fn post(&self, mail: Mail) -> bool {
+        self.post_if(mail, || true)
+    }
+
+    /// The same, if `condition` holds. Nothing that follows a change to it can overtake the mail.
+    pub(super) fn post_if(&self, mail: Mail, condition: impl FnOnce() -> bool) -> bool {
         let mut inner = self.inner.lock();
-        if inner.is_closed() {
+        // The writer then takes the lock before it queues anything.
+        self.has_mail.store(true, SeqCst);
+        if inner.is_closed() || !condition() {
+            self.has_mail.store(!inner.mail.is_empty(), SeqCst);
             return false;
         }
         self.backlog.fetch_add(mail.len(), SeqCst);
         inner.mail.push_back(mail);
-        self.has_mail.store(true, Release);
         drop(inner);
         self.wake_writer();
         true
     }
 
     pub(super) fn has_mail(&self) -> bool {
-        self.has_mail.load(Acquire)
+        self.has_mail.load(SeqCst)
     }
 
     pub(super) fn take_all(&self) -> VecDeque<Mail> {
         let mut inner = self.inner.lock();
-        self.has_mail.store(false, Release);
+        self.has_mail.store(false, SeqCst);
         inner.announced = 0;
         mem::take(&mut inner.mail)
     }

@@ -77,9 +77,11 @@ impl Session {
     /// Takes over the character that was on the connection `previous`, whether that has dropped or
     /// is still open. The account and its language come along, with no need to authenticate.
     pub fn resume(&mut self, previous: &Status) {
-        if self.enter(previous.account()).is_some() && *previous != self.status {
+        if self.role == Role::World && *previous != self.status {
+            self.adopt(previous.account());
             previous.leave_world();
         }
+        self.enter_world();
     }
 
     /// The character has left the world. The connection keeps its grant and its bucket.
@@ -110,11 +112,15 @@ impl Session {
         if self.role == Role::Login || self.status.is_in_world() {
             return None;
         }
+        self.adopt(account);
+        self.announce_account_language();
+        Some(self.status.begin_stay())
+    }
+
+    fn adopt(&mut self, account: Option<Account>) {
         if let Some(account) = account.filter(|_| !self.status.is_authenticated()) {
             self.authenticate(account.stored);
         }
-        self.announce_account_language();
-        Some(self.status.begin_stay())
     }
 
     pub(crate) fn take_event(&mut self) -> Option<Event> {

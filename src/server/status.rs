@@ -152,19 +152,23 @@ impl Status {
             return Err(InvalidMessage::WrongFlow(operation.name()).into());
         }
         let capability = self.own().and_then(|own| own.owner(operation));
-        self.push_packet(capability.ok_or(PushError::NotGranted)?.encode(
-            operation.code,
-            0,
-            record,
-        )?)
+        let capability = capability.ok_or(PushError::NotGranted)?;
+        self.push_packet(capability.encode(operation.code, 0, record)?, None)
     }
 
-    pub(super) fn push_packet(&self, packet: Packet) -> Result<(), PushError> {
+    /// With a `stay`, it is only for that character.
+    pub(super) fn push_packet(&self, packet: Packet, stay: Option<Stay>) -> Result<(), PushError> {
         self.ensure_fits_frame(&packet)?;
         if !self.0.mailbox.has_room_to_push() {
             return Err(PushError::Full);
         }
-        self.0.mailbox.post(Mail::Reply(packet)).then_some(()).ok_or(PushError::NotGranted)
+        let is_there = || stay.is_none() || self.stay() == stay;
+        let is_posted = self.0.mailbox.post_if(Mail::Reply(packet), is_there);
+        is_posted.then_some(()).ok_or(if is_there() {
+            PushError::NotGranted
+        } else {
+            PushError::Left
+        })
     }
 
     /// A client would end the connection over a larger frame.

@@ -143,7 +143,7 @@ impl Writer {
         if !self.status.is_within(delivery.reach) {
             return Err(DeliveryError::Left);
         }
-        if self.sender.deliveries.is_exceeded() && !self.may_overdraw()
+        if self.sender.deliveries.is_exceeded() && !self.may_overdraw(delivery)
             || self.is_stalled && self.sender.is_frugal
         {
             return Err(DeliveryError::Dropped { total: self.count_dropped(1) });
@@ -188,15 +188,11 @@ impl Writer {
         self.sender.has_output() || self.mailbox().has_mail()
     }
 
-    /// How many bytes wait here, or were given to the host and are not known to be written.
-    pub fn waiting_len(&self) -> usize {
-        self.sender.waiting_len() + self.unwritten
-    }
-
-    /// About how much memory that takes, apart from the deliveries that the [`Reserve`] counts.
+    /// About how much memory its unwritten output takes, apart from the deliveries that the [`Reserve`] counts.
     pub fn waiting_memory(&self) -> usize {
         let in_reserve = if self.is_lagging() { self.sender.deliveries.waiting } else { 0 };
-        self.waiting_len() - in_reserve + self.sender.queue_len() * PACKET_OVERHEAD
+        self.sender.waiting_len() + self.unwritten - in_reserve
+            + self.sender.queue_len() * PACKET_OVERHEAD
     }
 
     /// Ready once there is output, or this writer [has finished](Self::has_finished).
@@ -331,8 +327,12 @@ impl Writer {
         }
     }
 
-    fn may_overdraw(&self) -> bool {
-        let fits = |reserve: &Reserve| self.sender.deliveries.waiting < reserve.size;
+    /// A relayed message has waited for the reserve already. The host's own could not.
+    fn may_overdraw(&self, delivery: &Delivery) -> bool {
+        let fits = |reserve: &Reserve| {
+            self.sender.deliveries.waiting < reserve.size
+                && (delivery.was_relayed || !reserve.is_spent())
+        };
         !self.is_stalled && self.reserve.as_ref().is_some_and(fits)
     }
 

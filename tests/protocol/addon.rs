@@ -26,6 +26,11 @@ fn negotiated(role: Role, max_payload: u16, rate_burst: u16) -> PlainConnection 
 }
 
 fn negotiate(plain: &mut PlainConnection, role: Role, max_payload: u16, rate_burst: u16) {
+    greet(plain, role, max_payload, rate_burst);
+    plain.session_mut().enter_world();
+}
+
+fn greet(plain: &mut PlainConnection, role: Role, max_payload: u16, rate_burst: u16) {
     plain.handle_connect(role);
     plain.poll_packet(Time::ZERO).unwrap();
     let ack = Message::HelloAck {
@@ -41,7 +46,6 @@ fn negotiate(plain: &mut PlainConnection, role: Role, max_payload: u16, rate_bur
         tables_fingerprint: b"",
     };
     plain.handle_packet(Time::ZERO, ack.to_packet());
-    plain.session_mut().enter_world();
 }
 
 fn online() -> PlainConnection {
@@ -252,16 +256,39 @@ fn ready_does_not_fire_on_a_login_connection_or_before_the_agreement() {
 }
 
 #[test]
-fn outside_the_world_only_answers_fire_and_the_rest_follows_ready_at_each_entry() {
+fn before_the_first_entry_only_answers_fire_and_the_rest_follows_ready() {
+    let (mut interface, mut plain) = (Interface::new(), PlainConnection::new(Default::default()));
+    greet(&mut plain, Role::World, 255, 20);
+    plain.session_mut().send_message(p("Demo"), To::Say, b"").unwrap();
+    hear(&mut plain, b"Demo");
+    plain.session_mut().leave_world();
+    assert_eq!(names(&mut interface, &mut plain), [FAILED]);
+    plain.session_mut().enter_world();
+    assert!(interface.register(DEMO).is_registered());
+    assert_eq!(names(&mut interface, &mut plain), [READY, MESSAGE]);
+}
+
+#[test]
+fn only_so_many_events_wait_for_the_first_entry() {
+    let (mut interface, mut plain) = (Interface::new(), PlainConnection::new(Default::default()));
+    greet(&mut plain, Role::World, 255, 20);
+    assert!(interface.register(DEMO).is_registered());
+    (0..1030).for_each(|_| hear(&mut plain, b"Demo"));
+    assert_eq!(names(&mut interface, &mut plain), [MESSAGE; 6]);
+}
+
+#[test]
+fn a_message_for_a_character_that_has_left_is_not_kept_for_the_next() {
     let (mut interface, mut plain) = (Interface::new(), online());
+    assert!(interface.register(DEMO).is_registered());
+    assert_eq!(names(&mut interface, &mut plain), [READY]);
+    plain.session_mut().leave_world();
+    hear(&mut plain, b"Demo");
+    assert_eq!(names(&mut interface, &mut plain), [MESSAGE]);
     for _ in 0..2 {
-        plain.session_mut().send_message(p("Demo"), To::Say, b"").unwrap();
-        hear(&mut plain, b"Demo");
-        plain.session_mut().leave_world();
-        assert_eq!(names(&mut interface, &mut plain), [FAILED]);
         plain.session_mut().enter_world();
-        assert!(interface.register(DEMO).is_registered());
-        assert_eq!(names(&mut interface, &mut plain), [READY, MESSAGE]);
+        assert_eq!(names(&mut interface, &mut plain), [READY]);
+        plain.session_mut().leave_world();
     }
 }
 

@@ -229,3 +229,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_reply_wakes_the_hosts_waker() {
+    struct Bell(std::sync::mpsc::Sender<()>);
+    impl std::task::Wake for Bell {
+        fn wake(self: std::sync::Arc<Self>) {
+            _ = self.0.send(());
+        }
+    }
+    let (mut sim, (bell, rung)) = (Sim::new(), std::sync::mpsc::channel());
+    let alix = sim.player("Alix");
+    sim.hub.set_waker(std::sync::Arc::new(Bell(bell)).into());
+    sim.hub.authenticate(alix, None);
+    assert_eq!(rung.try_iter().count(), 0);
+    sim.hub.reconfigure(Default::default());
+    assert_eq!((rung.try_iter().count(), sim.hub.poll_writable()), (1, Some(alix)));
+}

@@ -196,3 +196,26 @@ fn a_roster_follows_the_hosts_own_connections() {
     roster.leave(player);
     assert!(!second.session().status().is_in_world());
 }
+
+#[test]
+fn a_session_that_has_entered_already_still_takes_over_the_account() {
+    let mut config = archext::server::Config::default();
+    config.languages.push(p("de"));
+    let config = std::sync::Arc::new(config);
+    let [mut old, mut new] = [(); 2]
+        .map(|()| archext::server::PlainConnection::new(config.clone(), archext::Role::World));
+    old.session_mut().authenticate(Some(p("de")));
+    old.session_mut().enter_world();
+    new.session_mut().enter_world();
+    new.session_mut().resume(old.session().status());
+    assert_eq!(new.session().language(), p("de"));
+    assert_eq!([old, new].map(|it| it.session().status().is_in_world()), [false, true]);
+}
+
+#[test]
+fn a_clone_of_a_roster_takes_nobody_out_of_the_world() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    sim.hub.roster().clone().leave(sim.hub.player(alix).unwrap().id());
+    assert!(sim.hub.session(alix).unwrap().status().is_in_world());
+}

@@ -112,7 +112,8 @@ impl Client {
     }
 
     /// Connects to `host:port`, and reconnects as the options say. A socket that is open is closed
-    /// first, after the game packets that were sent, and gives no [`Event::Disconnected`].
+    /// first, after the game packets that were sent, and gives no [`Event::Disconnected`]. The new one
+    /// opens once you have taken all events of the old.
     pub fn connect(&self, address: impl ToString, role: Role) {
         self.0.change(|state| {
             state.connection.session_mut().leave_world();

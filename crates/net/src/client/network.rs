@@ -36,6 +36,12 @@ impl Network {
     pub(super) fn run(mut self) {
         loop {
             let mut state = lock(&self.shared.state);
+            // What the host still has to say to the old server must not reach the new one.
+            if matches!(state.order, Some(Order::Connect(..))) && !state.events.is_empty() {
+                drop(state);
+                self.wait(None);
+                continue;
+            }
             let order = state.order.take();
             if order == Some(Order::Close) && state.is_active {
                 // It came between two sockets, so no socket's end has answered it.
@@ -104,5 +110,13 @@ impl Network {
 
     pub(super) fn now(&self) -> Time {
         self.origin.elapsed().into()
+    }
+}
+
+/// If the host's screen panics on this thread, nobody must go on waiting for an event.
+impl Drop for Network {
+    fn drop(&mut self) {
+        lock(&self.shared.state).is_active = false;
+        self.shared.arrived.notify_all();
     }
 }

@@ -96,6 +96,7 @@ impl State {
     /// The host has taken the `last` event. Tells whether the network thread was waiting for that.
     pub(super) fn note_all_taken(&mut self, last: &Event) -> bool {
         mem::take(&mut self.unseen_input) >= READ_AHEAD
+            || self.order.is_some()
             || matches!(last, Event::Disconnected { .. })
     }
 }

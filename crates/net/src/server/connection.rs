@@ -11,7 +11,7 @@ use archext::server::{
     self, Character, Event, Grant, Player, Reader, RelayRequest, Session, World,
 };
 use archext::wire::Packet;
-use archext::{Ignored, Role, Time};
+use archext::{Channel, Ignored, Role, Time};
 
 use super::handle::urgency_of;
 use super::line::{Input, Line, Stream};
@@ -41,7 +41,7 @@ pub struct Connection {
     input: Input,
     line: Arc<Line>,
     handle: Handle,
-    /// That of the settings which the session has.
+    /// How many changes of the server's settings the session has taken.
     generation: u64,
     /// Events that come before the reader's.
     earlier: VecDeque<Event>,
@@ -116,7 +116,9 @@ impl Connection {
         }
         let shared = &self.line.shared;
         let lags = |to: &_| line_of(to).is_some_and(|line| line.with_writer(|it| it.is_lagging()));
-        let must_wait = || request.find_recipient(world, sender, lags).is_some();
+        // On these channels the host may route it to anybody.
+        let is_unrouted = matches!(request.channel(), Some(Channel::Raid | Channel::Named));
+        let must_wait = || is_unrouted || request.find_recipient(world, sender, lags).is_some();
         if !self.held.is_empty() || shared.reserve.is_spent() && must_wait() {
             return self.held.push(request);
         }

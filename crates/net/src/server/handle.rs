@@ -12,7 +12,8 @@ use super::End;
 
 /// The way to one client, for any task or thread. It is cheap to clone.
 ///
-/// No call waits for a socket or for another task, and none runs the host's code but for a trace.
+/// No call waits for a socket or for another task, and the only code of the host's that one
+/// can run is a trace and a write to the stream.
 /// So each is safe under the world's lock. Two handles are equal if they are of one connection, or
 /// both of bots.
 #[derive(Clone)]
@@ -65,9 +66,9 @@ impl Handle {
         self.0.as_ref().map(|line| &line.status)
     }
 
-    /// What the connection is granted now.
+    /// What the connection is granted now, which is nothing once it has ended.
     pub fn grant(&self) -> Grant {
-        self.status().map_or(Grant::NONE, Status::grant)
+        self.status().filter(|status| !status.has_ended()).map_or(Grant::NONE, Status::grant)
     }
 
     /// The language applied to the connection now. A bot has none.

@@ -106,8 +106,9 @@ impl Listener {
             {
                 return Poll::Ready(Ok(()));
             }
-            // Any other failure is for want of descriptors or memory.
-            Err(_) if self.server.0.make_way(TIME_TO_LOG_IN) => return Poll::Ready(Ok(())),
+            Err(error) if lacks_descriptors(&error) && self.server.0.make_way(TIME_TO_LOG_IN) => {
+                return Poll::Ready(Ok(()))
+            }
             Err(error) => {
                 self.pause = Some(Box::pin(sleep(RETRY_PAUSE)));
                 return Poll::Ready(Err(error));
@@ -121,4 +122,9 @@ impl Listener {
         });
         Poll::Ready(Ok(()))
     }
+}
+
+/// ENFILE and EMFILE on Unix and WSAEMFILE on Windows, which have no `ErrorKind`.
+fn lacks_descriptors(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(23 | 24 | 10024))
 }

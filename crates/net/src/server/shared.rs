@@ -33,7 +33,7 @@ pub(super) struct Shared {
     origin: Instant,
     traffic: Traffic,
     /// The senders that wait for the reserve to recover, by their serial numbers.
-    held: Mutex<BTreeMap<u64, Waker>>,
+    held: Mutex<BTreeMap<u64, Option<Waker>>>,
     is_holding: AtomicBool,
     /// Dropping them ends them.
     _tasks: JoinSet<()>,
@@ -104,10 +104,11 @@ impl Shared {
     pub(super) fn poll_reserve(&self, context: &mut Context<'_>, serial: u64) -> Poll<()> {
         let mut held = lock(&self.held);
         self.is_holding.store(true, SeqCst);
-        if self.reserve.has_recovered() {
+        if self.reserve.has_recovered() || held.get(&serial).is_some_and(Option::is_none) {
+            held.remove(&serial);
             return Poll::Ready(());
         }
-        held.insert(serial, context.waker().clone());
+        held.insert(serial, Some(context.waker().clone()));
         Poll::Pending
     }
 
@@ -126,8 +127,16 @@ impl Shared {
             self.is_holding.store(false, SeqCst);
             let wakers = mem::take(&mut *held);
             drop(held);
-            wakers.into_values().for_each(Waker::wake);
+            wakers.into_values().flatten().for_each(Waker::wake);
         }
+    }
+
+    /// Lets the held senders try again, since their own recipients may have caught up.
+    fn retry_held(&self) {
+        let mut wakers = Vec::new();
+        // One that has not come back since the last time has gone, or will ask again.
+        lock(&self.held).retain(|_, waker| waker.take().map(|waker| wakers.push(waker)).is_some());
+        wakers.into_iter().for_each(Waker::wake);
     }
 
     /// Closes the oldest connection that has not authenticated, if it is at least so old.
@@ -148,6 +157,7 @@ impl Sweeper {
             let Some(shared) = self.0.upgrade() else { return };
             shared.registry.watched().iter().for_each(|line| line.sweep());
             shared.balance();
+            shared.retry_held();
         }
     }
 }
