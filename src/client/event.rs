@@ -127,6 +127,11 @@ pub enum Request {
 }
 
 impl Request {
+    pub(super) fn prefix(self) -> Option<Prefix> {
+        let Self::Message(prefix) = self else { return None };
+        Some(prefix)
+    }
+
     /// Whether the server answers it, rather than only refusing it at times.
     pub(super) fn has_answer(self) -> bool {
         match self {

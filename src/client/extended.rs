@@ -9,6 +9,7 @@ use super::outbox::{Outbox, Queued};
 use super::{Agreement, Config, Request, RequestId};
 use crate::extension::Granted;
 use crate::values::Bucket;
+use crate::wire::Packet;
 use crate::Time;
 
 #[derive(Debug)]
@@ -65,12 +66,18 @@ impl Extended {
     }
 
     /// Of the requests that have a token, the oldest goes first, so that no kind starves another.
-    pub(super) fn release(&mut self, now: Time, in_world: bool) -> Option<Queued> {
-        let ready = self.open_outboxes(in_world).filter_map(|outbox| outbox.next_ready(now));
-        let (_, request) = ready.min_by_key(|&(id, _)| id)?;
-        let queued = self.outbox_of(request)?.release()?;
-        self.ledger.record(queued.id, queued.request);
-        Some(queued)
+    pub(super) fn release(&mut self, now: Time, in_world: bool) -> Option<Packet> {
+        let mut oldest = &mut self.messages;
+        let mut oldest_id = oldest.next_ready(now).filter(|_| in_world);
+        for outbox in iter::once(&mut self.texts).chain(self.own_outboxes.values_mut()) {
+            let id = outbox.next_ready(now);
+            if id.is_some() && (oldest_id.is_none() || id < oldest_id) {
+                (oldest, oldest_id) = (outbox, id);
+            }
+        }
+        let Queued { id, request, packet } = oldest_id.and_then(|_| oldest.release())?;
+        self.ledger.record(id, request);
+        Some(packet)
     }
 
     /// What was released has been written. Tells whether that was an AddOn message.

@@ -5,7 +5,7 @@ use alloc::collections::VecDeque;
 use super::{Request, RequestId, SendError};
 use crate::values::Bucket;
 use crate::wire::Packet;
-use crate::Time;
+use crate::{Prefix, Time};
 
 /// A request, encoded and ready to go.
 #[derive(Debug)]
@@ -13,6 +13,13 @@ pub(super) struct Queued {
     pub(super) id: RequestId,
     pub(super) request: Request,
     pub(super) packet: Packet,
+}
+
+/// Each prefix has a lane. Other requests share one, so that they keep their order.
+#[derive(Debug)]
+struct Lane {
+    prefix: Option<Prefix>,
+    queue: VecDeque<Queued>,
 }
 
 /// A bounded queue behind a token bucket. Order is strict within a lane, and lanes take turns.
@@ -24,7 +31,7 @@ pub(super) struct Outbox {
     bucket: Bucket,
     capacity: usize,
     /// None is empty. The one in front has the next turn.
-    lanes: VecDeque<VecDeque<Queued>>,
+    lanes: VecDeque<Lane>,
     len: usize,
     /// Handed over, and not yet known to be written.
     unwritten: Option<(RequestId, Request)>,
@@ -48,7 +55,7 @@ impl Outbox {
     /// lock the others out.
     pub(super) fn ensure_room(&self, request: Request) -> Result<(), SendError> {
         let has_less_than_its_share = || match self.lane_of(request) {
-            Some(lane) => self.lanes[lane].len() < self.capacity / self.lanes.len(),
+            Some(lane) => self.lanes[lane].queue.len() < self.capacity / self.lanes.len(),
             None => true,
         };
         let has_room = self.len < self.capacity
@@ -59,16 +66,16 @@ impl Outbox {
     pub(super) fn push(&mut self, queued: Queued) {
         self.len += 1;
         match self.lane_of(queued.request) {
-            Some(lane) => self.lanes[lane].push_back(queued),
-            None => self.lanes.push_back(VecDeque::from([queued])),
+            Some(lane) => self.lanes[lane].queue.push_back(queued),
+            None => self
+                .lanes
+                .push_back(Lane { prefix: queued.request.prefix(), queue: [queued].into() }),
         }
     }
 
-    /// Each prefix has a lane. Other requests share one, so that they keep their order.
     fn lane_of(&self, request: Request) -> Option<usize> {
-        let is_mine =
-            |other: &Queued| !matches!(request, Request::Message(_)) || other.request == request;
-        self.lanes.iter().position(|lane| lane.front().is_some_and(is_mine))
+        let prefix = request.prefix();
+        self.lanes.iter().position(|lane| lane.prefix == prefix)
     }
 
     pub(super) fn set_pace(&mut self, like: &Bucket) {
@@ -80,17 +87,19 @@ impl Outbox {
         self.bucket.next_token().filter(|_| self.len > 0 && self.unwritten.is_none())
     }
 
-    /// What `release` would give, if it has a token by `now`.
-    pub(super) fn next_ready(&self, now: Time) -> Option<(RequestId, Request)> {
-        self.ready_at().filter(|&ready| ready <= now)?;
-        self.lanes.front()?.front().map(|queued| (queued.id, queued.request))
+    /// The id of what `release` would give, if it has a token by `now`.
+    pub(super) fn next_ready(&self, now: Time) -> Option<RequestId> {
+        let next = self.lanes.front()?.queue.front()?.id;
+        (self.ready_at()? <= now).then_some(next)
     }
 
     pub(super) fn release(&mut self) -> Option<Queued> {
-        let mut lane = self.lanes.pop_front()?;
+        let lane = &mut self.lanes.front_mut()?.queue;
         let queued = lane.pop_front()?;
-        if !lane.is_empty() {
-            self.lanes.push_back(lane);
+        if lane.is_empty() {
+            self.lanes.pop_front();
+        } else if self.lanes.len() > 1 {
+            self.lanes.rotate_left(1);
         }
         self.len -= 1;
         self.unwritten = Some((queued.id, queued.request));
@@ -121,7 +130,8 @@ impl Outbox {
     /// Empties the queue, oldest first.
     pub(super) fn take_queued(&mut self) -> impl Iterator<Item = (RequestId, Request)> {
         self.len = 0;
-        let mut all: alloc::vec::Vec<_> = self.lanes.drain(..).flatten().collect();
+        let mut all: alloc::vec::Vec<_> =
+            self.lanes.drain(..).flat_map(|lane| lane.queue).collect();
         all.sort_by_key(|queued| queued.id);
         all.into_iter().map(|queued| (queued.id, queued.request))
     }

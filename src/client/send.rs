@@ -268,7 +268,7 @@ impl Session {
             _ => {}
         }
         let unpaced = self.poll_unpaced();
-        unpaced.or_else(|| Some(negotiated(&mut self.current).ok()?.release(now, in_world)?.packet))
+        unpaced.or_else(|| negotiated(&mut self.current).ok()?.release(now, in_world))
     }
 
     /// HELLO and SET_LANGUAGE, which keep their place among the game's packets.

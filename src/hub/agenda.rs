@@ -4,6 +4,8 @@ use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::sync::Arc;
 use alloc::task::Wake;
 use alloc::vec::Vec;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::SeqCst;
 use core::task::Waker;
 use core::{fmt, mem};
 
@@ -69,23 +71,32 @@ pub(super) struct Agenda {
     /// Senders whose wait is over.
     pub(super) released: VecDeque<ConnectionId>,
     /// Those for which a reply or a push was queued, which can happen away from the hub.
-    pub(super) rung: Arc<Mutex<Rung>>,
+    pub(super) rung: Arc<Rung>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Rung {
-    pub(super) connections: BTreeSet<ConnectionId>,
-    pub(super) host: Option<Waker>,
+    is_any: AtomicBool,
+    connections: Mutex<BTreeSet<ConnectionId>>,
+    pub(super) host: Mutex<Option<Waker>>,
 }
 
-struct Bell(ConnectionId, Arc<Mutex<Rung>>);
+impl Rung {
+    pub(super) fn pop(&self) -> Option<ConnectionId> {
+        let mut connections = self.is_any.load(SeqCst).then(|| self.connections.lock())?;
+        self.is_any.store(connections.len() > 1, SeqCst);
+        connections.pop_first()
+    }
+}
+
+struct Bell(ConnectionId, Arc<Rung>);
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
-        let mut rung = self.1.lock();
-        rung.connections.insert(self.0);
-        let host = rung.host.clone();
-        drop(rung);
+        let Self(id, rung) = &*self;
+        rung.connections.lock().insert(*id);
+        rung.is_any.store(true, SeqCst);
+        let host = rung.host.lock().clone();
         host.into_iter().for_each(Waker::wake);
     }
 }
@@ -138,7 +149,7 @@ impl Agenda {
     ) {
         self.set_deadline(id, entry, None);
         self.set_unserved(id, entry, false);
-        self.rung.lock().connections.remove(&id);
+        self.rung.connections.lock().remove(&id);
         let room = count.next_power_of_two() * 2;
         for due in [&mut self.events, &mut self.writing, &mut self.released] {
             // Polling drops closed connections from these, but a host need not poll both.

@@ -201,7 +201,7 @@ impl Hub {
     pub fn poll_writable(&mut self) -> Option<ConnectionId> {
         loop {
             let listed = self.agenda.writing.pop_front();
-            let id = listed.or_else(|| self.agenda.rung.lock().connections.pop_first())?;
+            let id = listed.or_else(|| self.agenda.rung.pop())?;
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             entry.listed.for_writing = false;
             if listed.is_some() || entry.connection.has_output() || entry.listed.behind_output {
@@ -213,12 +213,13 @@ impl Hub {
     /// Refills `out` with a connection's bytes if it is empty, and tells whether it has any to write.
     #[inline]
     pub fn poll_transmit(&mut self, id: ConnectionId, out: &mut WriteBuffer) -> bool {
-        // Fetching its key meanwhile takes a fifth off a delivery among 10,000 players.
-        let after_next = self.agenda.writing.get(1).map(|id| id.0);
-        let Some((entry, after_next)) = self.entries.get_mut_beside(id.0, after_next) else {
-            return false;
-        };
-        let after_next = after_next.map(|entry| &entry.connection);
+        let Some(mut entry) = self.entries.get_mut(id.0) else { return false };
+        let mut after_next = None;
+        if let Some(other) = self.agenda.writing.get(1).filter(|_| entry.connection.has_output()) {
+            // Fetching its key meanwhile takes a third off a delivery among 10,000 players.
+            let Some(both) = self.entries.get_mut_beside(id.0, other.0) else { return false };
+            (entry, after_next) = (both.0, both.1.map(|other| &other.connection));
+        }
         let has_bytes = entry.connection.poll_transmit_before(out, after_next);
         self.agenda.review_output(id, entry);
         if entry.listed.behind_output {
@@ -245,7 +246,7 @@ impl Hub {
 
     /// As [`Connection::set_waker`], for all connections. When it is woken, go round the steps.
     pub fn set_waker(&mut self, waker: Waker) {
-        self.agenda.rung.lock().host = Some(waker);
+        *self.agenda.rung.host.lock() = Some(waker);
     }
 
     /// As [`Connection::screen`].

@@ -3,7 +3,8 @@
 use alloc::vec::Vec;
 use core::mem;
 
-use super::{ConnectionId, Hub, HubError, Player, PlayerId, RosterError};
+use super::player::Behind;
+use super::{ConnectionId, Hub, HubError, Player, PlayerId, Presence, RosterError};
 use crate::server::{ChannelMessage, Character, Delivery, Event, RelayRequest, Writer};
 use crate::{Channel, Name};
 
@@ -129,8 +130,9 @@ impl Hub {
 
 #[inline]
 fn note(recipient: &Player<ConnectionId>, local: &mut Vec<ConnectionId>, remote: &mut Vec<Name>) {
-    match recipient.connection() {
-        Some(id) => local.push(id),
-        None => remote.extend(recipient.is_remote().then(|| recipient.name())),
+    match recipient.behind {
+        Behind::Session(id, ..) | Behind::Told(Presence::Connected(id, _), _) => local.push(id),
+        Behind::Told(Presence::Remote, _) => remote.push(recipient.name()),
+        Behind::Told(Presence::Bot | Presence::Lingering, _) => {}
     }
 }

@@ -289,8 +289,7 @@ impl<C> World for Roster<C> {
     }
 
     fn near(&self, center: Position) -> impl Iterator<Item = &Player<C>> {
-        let players = self.grid.near(center).filter_map(|key| self.players.get(key));
-        players.filter(|player| !player.is_remote())
+        self.grid.near(center).filter_map(|key| self.players.get(key).filter(|it| !it.is_remote()))
     }
 
     fn group<'a>(

@@ -54,19 +54,12 @@ impl<T> Slots<T> {
     }
 
     /// One value to change, and another to look at if it is there.
-    pub(super) fn get_mut_beside(
-        &mut self,
-        key: Key,
-        other: Option<Key>,
-    ) -> Option<(&mut T, Option<&T>)> {
+    pub(super) fn get_mut_beside(&mut self, key: Key, other: Key) -> Option<(&mut T, Option<&T>)> {
         let (before, rest) = self.slots.split_at_mut_checked(key.index)?;
         let (slot, after) = rest.split_first_mut()?;
         let (_, value) = slot.as_mut().filter(|(serial, _)| *serial == key.serial)?;
-        let other = other.and_then(|other| {
-            let slot =
-                before.get(other.index).or(after.get(other.index.wrapping_sub(key.index + 1)));
-            slot?.as_ref().filter(|(serial, _)| *serial == other.serial)
-        });
+        let slot = before.get(other.index).or(after.get(other.index.wrapping_sub(key.index + 1)));
+        let other = slot.and_then(Option::as_ref).filter(|(serial, _)| *serial == other.serial);
         Some((value, other.map(|(_, other)| other)))
     }
 

@@ -5,7 +5,7 @@ use core::mem;
 const KEPT: usize = 15;
 
 /// A queue that holds its oldest item itself. It usually has no other, and with thousands of
-/// connections a separate buffer is a cache miss for each: 10% of a delivery among 10,000 players.
+/// connections a separate buffer is a cache miss for each: 9% of a delivery among 10,000 players.
 pub(super) struct Fifo<T> {
     oldest: Option<T>,
     others: VecDeque<T>,

@@ -143,6 +143,7 @@ impl Connection {
     }
 
     /// As [`Writer::poll_transmit_before`].
+    #[inline(always)]
     pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
         self.writer.poll_transmit_before(out, next.map(|next| &next.writer))
     }

@@ -52,8 +52,6 @@ impl Reach {
 #[derive(Clone)]
 pub struct Status(pub(super) Arc<Shared>);
 
-// Each delivery reads the first fields, which this keeps in one line of the processor's cache.
-#[repr(C)]
 pub(super) struct Shared {
     stay: AtomicU64,
     pub(super) has_ended: AtomicBool,

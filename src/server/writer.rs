@@ -135,7 +135,7 @@ impl Writer {
     /// # Errors
     /// It does not take AddOn messages, its character has left, or it reads too slowly. Drops also
     /// come as [`Event::DeliveriesDropped`](super::Event::DeliveriesDropped).
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
         if self.state != State::Open || !self.status.grant().addon_messages() {
             return Err(DeliveryError::NotGranted);
@@ -219,7 +219,7 @@ impl Writer {
 
     /// The same, for a host that drains many writers in a row. The `fast-cipher` kernel meanwhile
     /// fetches the key of `next` into the processor's cache.
-    #[inline]
+    #[inline(always)]
     pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
         if matches!(self.state, State::Failed | State::Abandoned) {
             return false;
@@ -234,7 +234,9 @@ impl Writer {
             self.mailbox().note_drained(replies - self.sender.replies.waiting);
         }
         self.unwritten = out.len();
-        self.status.0.is_written.store(!has_bytes, Relaxed);
+        if has_bytes {
+            self.status.0.is_written.store(false, Relaxed);
+        }
         self.is_stalled &= self.sender.has_output();
         self.settle();
         has_bytes

@@ -111,7 +111,7 @@ impl FromStr for Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        self.0 == other.0 || self.without_case().eq(other.without_case())
     }
 }
 
@@ -119,10 +119,6 @@ impl Eq for Name {}
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
-        // The usual match, and far quicker to see.
-        if self.0 == other.0 {
-            return Ordering::Equal;
-        }
         self.without_case().cmp(other.without_case())
     }
 }
@@ -135,9 +131,12 @@ impl PartialOrd for Name {
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let mut folded = self.0;
-        folded.as_bytes_mut().iter_mut().for_each(|byte| *byte = lowercase(*byte));
-        folded.as_bytes().hash(state);
+        state.write_usize(self.as_bytes().len());
+        for bytes in self.as_bytes().chunks(8) {
+            state.write_u64(
+                bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(lowercase(byte))),
+            );
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 use core::cmp::Ordering;
 
-/// Up to `N` bytes held inline, so that prefixes, names and languages are `Copy`.
+/// Up to `N` bytes held inline, so that prefixes, names and languages are `Copy`. The inline vectors
+/// of `tinyvec` and `arrayvec` cannot be filled in a constant, which `Language::ENGLISH` is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-// Moved as whole words, which the processor can forward from one copy to the next.
-#[repr(align(8))]
 pub(super) struct Short<const N: usize> {
     bytes: [u8; N],
     len: u8,
