@@ -6,10 +6,6 @@ use core::fmt;
 /// Blowfish works on blocks of this many bytes.
 pub(crate) const BLOCK_LEN: usize = 8;
 
-type Block = [u8; BLOCK_LEN];
-
-const ZEROS: Block = [0; BLOCK_LEN];
-
 /// Which code the `fast-cipher` feature may run. Every choice gives the same bytes, and without
 /// the feature none has any effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -38,10 +34,7 @@ pub struct InvalidKeyLength(usize);
 
 /// Blowfish in ECB mode over little-endian words, as the link uses it.
 #[derive(Clone)]
-pub struct Cipher {
-    key: Box<backend::Blowfish>,
-    encrypted_zeros: Block,
-}
+pub struct Cipher(Box<backend::Blowfish>);
 
 impl Cipher {
     /// Expands a key of 4 to 56 bytes.
@@ -49,10 +42,7 @@ impl Cipher {
     /// # Errors
     /// The key has another length.
     pub fn new(key: &[u8], path: CipherPath) -> Result<Self, InvalidKeyLength> {
-        let key = backend::Blowfish::new(key, path.into()).ok_or(InvalidKeyLength(key.len()))?;
-        let mut encrypted_zeros = ZEROS;
-        key.encrypt(&mut encrypted_zeros, None);
-        Ok(Self { key, encrypted_zeros })
+        backend::Blowfish::new(key, path.into()).map(Self).ok_or(InvalidKeyLength(key.len()))
     }
 
     /// Encrypts each whole block of 8 bytes in place, and leaves any bytes after the last.
@@ -62,31 +52,18 @@ impl Cipher {
 
     /// Decrypts each whole block of 8 bytes in place, and leaves any bytes after the last.
     pub fn decrypt(&self, blocks: &mut [u8]) {
-        skipping((self.encrypted_zeros, ZEROS), blocks, |blocks| self.key.decrypt(blocks));
+        self.0.decrypt(blocks);
     }
 
     /// Encrypts, and meanwhile fetches the `next` key into the processor's cache.
     pub(super) fn encrypt_before(&self, blocks: &mut [u8], next: Option<&Self>) {
-        let next = next.map(|next| &*next.key);
-        skipping((ZEROS, self.encrypted_zeros), blocks, |blocks| self.key.encrypt(blocks, next));
+        self.0.encrypt(blocks, next.map(|next| &*next.0));
     }
 
     /// A cheap hint that this key is needed before long.
     pub(super) fn expect_use(&self) {
-        self.key.expect_use();
+        self.0.expect_use();
     }
-}
-
-/// The second block of a packet is zeros, whose result is known. That takes 5% off a short delivery.
-/// The first block borrows its place, so that the rest stay in one piece.
-fn skipping((input, output): (Block, Block), bytes: &mut [u8], run: impl FnOnce(&mut [u8])) {
-    if bytes.get(BLOCK_LEN..2 * BLOCK_LEN) != Some(&input) {
-        return run(bytes);
-    }
-    bytes.copy_within(..BLOCK_LEN, BLOCK_LEN);
-    run(&mut bytes[BLOCK_LEN..]);
-    bytes.copy_within(BLOCK_LEN..2 * BLOCK_LEN, 0);
-    bytes[BLOCK_LEN..2 * BLOCK_LEN].copy_from_slice(&output);
 }
 
 impl fmt::Debug for Cipher {

@@ -3,6 +3,7 @@
 use bytes::{Buf, BytesMut};
 
 use super::frame::{self, Direction};
+use super::repeat::Repeat;
 use super::{Cipher, Error};
 use crate::wire::Packet;
 
@@ -23,6 +24,7 @@ pub(super) struct Inbox {
     unparsed: BytesMut,
     /// The size of the allocation behind `unparsed`, which parsed packets share.
     allocated: usize,
+    repeat: Repeat,
     pub(super) parsed_len: u64,
     /// How many bytes have come since the last time that no whole frame was left.
     pub(super) fresh_len: usize,
@@ -68,7 +70,8 @@ impl Inbox {
         if frame.encrypted {
             bytes.truncate(frame.len - 1);
             bytes.advance(frame::HEADER_LEN);
-            cipher.ok_or(Error::EncryptedTooEarly)?.decrypt(&mut bytes);
+            let cipher = cipher.ok_or(Error::EncryptedTooEarly)?;
+            self.repeat.run(&mut bytes, |blocks| cipher.decrypt(blocks));
         }
         let mut packet = Packet::leading(bytes.freeze()).map_err(Error::Undecryptable)?;
         // A host may keep a game packet or queue it, and a budget counts only its length.

@@ -17,6 +17,7 @@ mod handshake;
 mod inbox;
 mod opening;
 mod receiver;
+mod repeat;
 mod screen;
 mod sender;
 mod tap;

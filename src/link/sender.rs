@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::fifo::Fifo;
+use super::repeat::Repeat;
 use super::write_buffer::{Claimant, Owner};
 use super::{frame, Cipher, Config, Direction, SendError, WriteBuffer};
 use crate::wire::Packet;
@@ -76,6 +77,7 @@ pub struct Sender {
     max_frame: usize,
     counter: u32,
     cipher: Option<Cipher>,
+    repeat: Repeat,
     /// The handshake's packets, which go out first and as they are.
     clear: Vec<u8>,
     queue: Fifo<Outgoing>,
@@ -95,6 +97,7 @@ impl Sender {
             max_frame: config.max_frame(direction),
             counter: 0,
             cipher: None,
+            repeat: Repeat::default(),
             clear: Vec::new(),
             queue: Fifo::default(),
             game: budget(config.game_budget),
@@ -256,7 +259,7 @@ impl Sender {
             out.resize(start + len, 0);
             lens.push(len);
         }
-        cipher.encrypt_before(&mut out[first..], next);
+        self.repeat.run(&mut out[first..], |blocks| cipher.encrypt_before(blocks, next));
 
         let (mut blocks_end, counter) = (out.len(), self.counter);
         self.counter = counter.wrapping_add(lens.len() as u32);

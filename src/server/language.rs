@@ -115,8 +115,8 @@ impl Session {
         let ids = ids.ok_or(ResultCode::INVALID_REQUEST)?;
         self.language.text_bucket.take(now).map_err(|_| self.throttle(Throttled::TextRequest))?;
 
-        let texts = &texts::encode(ids.map(|id| (id, self.text(kind, id))));
-        let language = self.language();
+        let (source, language) = (&*self.config.texts, self.language());
+        let texts = &texts::encode(ids.map(|id| (id, text::resolve(source, language, kind, id))));
         self.status.reply(
             Message::TextReply { request_id, language: language.as_bytes(), text_kind, texts }
                 .to_packet(),
