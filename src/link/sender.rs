@@ -190,13 +190,16 @@ impl Sender {
 
     #[inline]
     pub(crate) fn push(&mut self, outgoing: Outgoing) {
-        if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
-            // Finding its pages ahead takes 11% off a delivery among 10,000 players.
-            cipher.expect_use();
-        }
         outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting +=
             outgoing.as_bytes().len();
         self.queue.push(outgoing);
+    }
+
+    /// A cheap hint that a first packet is about to be queued, and so the key used.
+    pub(crate) fn expect_use(&self) {
+        if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
+            cipher.expect_use();
+        }
     }
 
     pub(crate) fn set_up(&mut self, setup: Setup) {

@@ -298,6 +298,10 @@ impl Writer {
         }
     }
 
+    pub(crate) fn expect_use(&self) {
+        self.sender.expect_use();
+    }
+
     pub(crate) fn has_deadline(&self) -> bool {
         self.timer.is_some()
     }
