@@ -90,6 +90,7 @@ fn main() -> Result<()> {
     let handler = "local bytes = 0
         return function(_, _, text) bytes = bytes + #text end, function() return bytes end";
     let (handler, bytes_seen): (Function, Function) = lua.load(handler).eval()?;
+    plain.lock().unwrap().session_mut().enter_world();
     binding.poll_event()?.expect("READY is due");
     let text = "x".repeat(255);
     let (prefix, target, sender_name, payload) = (b"Demo", b"Alice", b"Bob", text.as_bytes());
