@@ -2,6 +2,9 @@ use alloc::sync::Arc;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+/// How far the messages that cannot wait may take a reserve past its size.
+const MAX_OVERDRAFT: usize = 128 << 20;
+
 /// Memory that a server's connections share, so that a burst costs no client a message just
 /// because its socket is full for a moment. A [`Hub`](super::Hub) has one of its own.
 ///
@@ -29,6 +32,10 @@ impl Reserve {
     /// Whether at most half of it is in use, so that waking the messages that wait is worthwhile.
     pub fn has_recovered(&self) -> bool {
         self.drawn.load(Relaxed) <= self.size / 2
+    }
+
+    pub(super) fn is_far_overdrawn(&self) -> bool {
+        self.drawn.load(Relaxed).saturating_sub(self.size) > MAX_OVERDRAFT
     }
 
     pub(super) fn redraw(&self, before: usize, after: usize) {

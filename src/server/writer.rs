@@ -333,11 +333,12 @@ impl Writer {
         }
     }
 
-    /// A relayed message has waited for the reserve already. The host's own could not.
+    /// A relayed message has waited for the reserve already. The host's own cannot wait, so they
+    /// are the ones that must be refused before memory runs out.
     fn may_overdraw(&self, delivery: &Delivery) -> bool {
         let fits = |reserve: &Reserve| {
             self.sender.deliveries.waiting < reserve.size
-                && (delivery.was_relayed || !reserve.is_spent())
+                && (delivery.was_relayed || !reserve.is_far_overdrawn())
         };
         !self.is_stalled && self.reserve.as_ref().is_some_and(fits)
     }

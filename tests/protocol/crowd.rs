@@ -287,3 +287,22 @@ proptest! {
         crowd.assert_all_heard_by(0..6);
     }
 }
+
+#[test]
+fn the_hosts_own_messages_to_full_sockets_have_a_limit_in_all() {
+    let mut sim = crate::sim::Sim::with(|config| config.limits.max_payload = 60_000);
+    let players: Vec<_> = (0..12).map(|number| sim.raw_player(&format!("P{number}"))).collect();
+    let limits = archext::Limits { max_payload: 60_000, ..Default::default() };
+    let news = archext::server::Delivery::from_server(
+        limits,
+        p("AC.News"),
+        archext::Channel::Say,
+        None,
+        &[0; 60_000],
+    );
+    let (news, mut admitted) = (news.unwrap(), 0);
+    for id in players.iter().cycle().take(12 * 280) {
+        admitted += sim.hub.deliver(*id, &news).map_or(0, |()| news.as_bytes().len());
+    }
+    assert_eq!((admitted + (1 << 19)) >> 20, 16 + 128);
+}

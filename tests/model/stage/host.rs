@@ -160,6 +160,13 @@ impl Stage {
                 return true;
             }
         }
+        if socket.may_be_abandoned
+            && socket.full.as_ref().is_some_and(|full| !full.unwritten.is_empty())
+        {
+            // The hub has given up on this socket, and `check_end` demands that it says so.
+            (socket.writable, socket.out) = (false, own);
+            return moved;
+        }
         assert!(socket.full.take().is_none_or(|full| full.unwritten.is_empty()), "bytes were lost");
         let lost = output.next(None).map(|packet| Ext::decode(&packet));
         assert_eq!(lost, None, "a client that has not stalled lost a packet");
