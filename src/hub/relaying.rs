@@ -8,6 +8,9 @@ use super::{ConnectionId, Hub, HubError, Player, PlayerId, Presence, RosterError
 use crate::server::{ChannelMessage, Character, Delivery, Event, RelayRequest, Writer};
 use crate::{Channel, Name};
 
+/// About so many connections fit the processor's cache.
+const CACHED: usize = 256;
+
 /// What a message waits for.
 enum Obstacle {
     /// This recipient's turn to write.
@@ -121,7 +124,8 @@ impl Hub {
         let mut recipients = mem::take(&mut self.recipients);
         // Queueing waits for each connection's memory in turn. Asking for all of it first takes 14%
         // off a delivery among 10,000 players.
-        for entry in recipients.iter().filter_map(|id| self.entries.get(id.0)) {
+        let uncached = if self.entries.len() > CACHED { &recipients[..] } else { &[] };
+        for entry in uncached.iter().filter_map(|id| self.entries.get(id.0)) {
             core::hint::black_box((entry.connection.needs_turn(), entry.listed.for_writing));
             entry.connection.writer.expect_use();
         }
