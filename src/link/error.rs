@@ -76,6 +76,14 @@ pub enum Error {
     ClearPacket(u8),
 }
 
+impl Error {
+    /// Whether the input only ran out, between two frames or inside one. A host that knows why its
+    /// socket ended can report that cause instead.
+    pub fn is_eof(&self) -> bool {
+        matches!(self, Self::Closed | Self::ClosedMidFrame)
+    }
+}
+
 /// Why a packet was not queued. The connection is unharmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

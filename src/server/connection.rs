@@ -112,7 +112,7 @@ impl Connection {
     pub fn poll_event(&mut self) -> Result<Option<Event>, link::Error> {
         self.reader.poll_event().or_else(|cause| {
             self.writer.finish();
-            let is_eof = matches!(cause, link::Error::Closed | link::Error::ClosedMidFrame);
+            let is_eof = cause.is_eof();
             if is_eof && !self.writer.has_finished() {
                 return Ok(None);
             }

@@ -137,7 +137,7 @@ impl Reader {
 
     /// The next event that needs no further packet, for a host that is holding the input back.
     pub fn poll_queued_event(&mut self) -> Option<Event> {
-        let event = self.session.events.pop_front();
+        let event = self.session.take_event();
         event.or_else(|| self.take_unreported_drops().map(Event::DeliveriesDropped))
     }
 

@@ -49,7 +49,7 @@ impl Network {
         drop(state);
 
         match (self.carry(&mut socket), socket.failure.take()) {
-            (link::Error::Closed | link::Error::ClosedMidFrame, Some(cause)) => End::Io(cause),
+            (error, Some(cause)) if error.is_eof() => End::Io(cause),
             (link::Error::Closed, None) => {
                 self.say_farewell(&mut socket);
                 End::Link(link::Error::Closed)

@@ -212,8 +212,7 @@ fn line_of(character: &impl Reachable) -> Option<&Arc<Line>> {
 
 /// The reader knows only that its input has ended, and the line may know why.
 fn explain(error: link::Error, line: &Line) -> End {
-    let is_eof = matches!(error, link::Error::Closed | link::Error::ClosedMidFrame);
-    line.end().filter(|_| is_eof).unwrap_or(error.into())
+    line.end().filter(|_| error.is_eof()).unwrap_or(error.into())
 }
 
 impl Drop for Connection {
