@@ -195,8 +195,9 @@ impl Sender {
         self.queue.push(outgoing);
     }
 
-    /// A cheap hint that a first packet is about to be queued, and so the key used.
+    /// Asks the processor for the memory that a drain needs first.
     pub(crate) fn expect_use(&self) {
+        core::hint::black_box(self.counter);
         if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
             cipher.expect_use();
         }

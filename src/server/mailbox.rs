@@ -41,7 +41,6 @@ impl Mail {
 }
 
 #[derive(Debug, Default)]
-#[repr(C)]
 pub(super) struct Mailbox {
     has_mail: AtomicBool,
     /// The bytes of replies that were posted, and have not yet left the sending half.

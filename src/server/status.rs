@@ -52,9 +52,6 @@ impl Reach {
 #[derive(Clone)]
 pub struct Status(pub(super) Arc<Shared>);
 
-// Each delivery reads the first fields and the mailbox's flag. Keeping them in one line of the
-// processor's cache takes up to 6% off a delivery among 10,000 players.
-#[repr(C)]
 pub(super) struct Shared {
     stay: AtomicU64,
     pub(super) has_ended: AtomicBool,

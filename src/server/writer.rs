@@ -298,7 +298,9 @@ impl Writer {
         }
     }
 
+    /// Asks the processor for the memory that a delivery needs, without waiting for it.
     pub(crate) fn expect_use(&self) {
+        core::hint::black_box((self.state, self.needs_turn(), self.mailbox().has_mail()));
         self.sender.expect_use();
     }
 
