@@ -101,7 +101,6 @@ fn a_text_that_has_one_reading_needs_no_flag() {
     for (header, cell, text) in [
         (HEADER, "\"a, \"\"b\"\";\n\tc\"", "a, \"b\";\n\tc"),
         (HEADER, " spaced ", " spaced "),
-        (HEADER, "\"NULL\"", "NULL"),
         (HEADER, "Null", "Null"),
         (HEADER, "a 5\" nail", "a 5\" nail"),
         (HEADER, "C:\\jeu", "C:\\jeu"),
@@ -128,6 +127,9 @@ fn where_the_readings_differ_the_error_names_both_flags_and_each_gives_its_own()
         (enclosed("a \\\"b\\\""), "a \"b\"", None),
         (with_cell(HEADER, "a\\, b"), "a, b", None),
         (with_cell(HEADER, "C:\\new"), "C:\new", Some("C:\\new")),
+        (with_cell(HEADER, "\"Halt!\""), "\"Halt!\"", Some("Halt!")),
+        (with_cell(HEADER, "\"NULL\""), "\"NULL\"", Some("NULL")),
+        (with_cell(&HEADER.replace(',', ";"), "a\r"), "a\r", Some("a")),
         (tabs("\"a\"\\nb\\tc\\0"), "\"a\"\nb\tc\0", None),
         (tabs("a\\\nb\\\tc"), "a\nb\tc", None),
         (tabs("\\\\N"), "\\N", Some("\\\\N")),

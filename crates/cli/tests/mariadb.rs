@@ -120,6 +120,7 @@ impl Database {
         for format in [
             "",
             "LINES TERMINATED BY '\\r\\n'",
+            COMMAS,
             &format!("{COMMAS} ENCLOSED BY '\"'"),
             "FIELDS TERMINATED BY ';' OPTIONALLY ENCLOSED BY '\"' LINES TERMINATED BY '\\r\\n'",
         ] {
@@ -173,9 +174,7 @@ fn the_documented_command_gives_every_translation_and_original() {
 fn each_usual_export_asks_for_the_flag_and_then_gives_the_stored_texts() {
     let database = Database::new("usual");
     database.set_quests(&TEXTS);
-    let mut exports = database.exports();
-    exports.push((COMMAS.into(), database.outfile("SELECT * FROM localized_text", COMMAS)));
-    for (name, export) in exports {
+    for (name, export) in database.exports() {
         let path = database.scratch.write("export", export);
         let error = refusal(&[&Server::ON_FREE_PORTS[..], &["--texts", &path]].concat());
         for flag in ["`--texts-from mariadb`", "`--texts-from spreadsheet`"] {

@@ -53,11 +53,10 @@ impl<'a> Sheet<'a> {
         Rows { header: &self.header, reader, record: Record::default() }
     }
 
-    /// Between tabs MariaDB leaves quotes and carriage returns as they are, so the readings can
-    /// differ with no backslash at all. A file that it cannot have written leaves no doubt.
+    /// Without `ENCLOSED BY`, MariaDB leaves quotes and carriage returns as they are, so the readings
+    /// can differ with no backslash at all. A file that it cannot have written leaves no doubt.
     fn compare_readings(&self) -> Result<()> {
-        let has_either = || memchr::memchr2(b'"', b'\r', self.file.as_bytes()).is_some();
-        if self.header.separator != b'\t' || !has_either() {
+        if memchr::memchr2(b'"', b'\r', self.file.as_bytes()).is_none() {
             return Ok(());
         }
         let (mut sheet, mut database) =
