@@ -6,7 +6,7 @@ use core::mem;
 use super::player::Behind;
 use super::{ConnectionId, Hub, HubError, Player, PlayerId, Presence, RosterError};
 use crate::server::{ChannelMessage, Character, Delivery, Event, RelayRequest, Writer};
-use crate::{Channel, Name};
+use crate::Name;
 
 /// About so many connections fit the processor's cache.
 const CACHED: usize = 256;
@@ -96,27 +96,24 @@ impl Hub {
     }
 
     fn obstacle(&self, id: ConnectionId, request: &RelayRequest) -> Option<Obstacle> {
-        let is_spent = self.reserve.is_spent();
-        if self.agenda.unserved.is_empty() && !is_spent {
+        if self.agenda.unserved.is_empty() && !self.reserve.is_spent() {
             return None;
         }
-        let is_for_players = |channel: &Channel| *channel != Channel::Server;
-        if request.channel().filter(is_for_players).is_some_and(|it| self.config.serves_itself(it))
-        {
-            // The host may route it to anybody.
-            let unserved = self.agenda.unserved.keys().next_back();
-            return Some(unserved.map_or(Obstacle::Reserve, |&other| Obstacle::Turn(other)));
-        }
-        let sender = self.player(id)?;
-        let find = |is_in_the_way: fn(&Writer) -> bool| {
-            let entry = |to: &Player<ConnectionId>| self.entries.get(to.connection()?.0);
-            let is_wanted =
-                |to: &_| entry(to).is_some_and(|to| is_in_the_way(&to.connection.writer));
-            request.find_recipient(&self.roster, sender, is_wanted)?.connection()
+        let (sender, roster) = (self.player(id)?, &self.roster);
+        let writer_of = |recipient: &Player<ConnectionId>| {
+            Some(&self.entries.get(recipient.connection()?.0)?.connection.writer)
         };
+        let needs_turn = |recipient: &_| writer_of(recipient).is_some_and(Writer::needs_turn);
+        let is_lagging = |recipient: &_| writer_of(recipient).is_some_and(Writer::is_lagging);
         // A turn comes first. It may be all that a recipient needs, whoever has spent the reserve.
-        let reserve = || is_spent.then(|| find(Writer::is_lagging))?.map(|_| Obstacle::Reserve);
-        find(Writer::needs_turn).map(Obstacle::Turn).or_else(reserve)
+        let unserved = match request.has_open_audience {
+            true => self.agenda.unserved.keys().next_back().copied(),
+            false => {
+                request.find_recipient(roster, sender, needs_turn).and_then(Player::connection)
+            }
+        };
+        let must_wait = || request.must_wait_for(&self.reserve, roster, sender, is_lagging);
+        unserved.map(Obstacle::Turn).or_else(|| must_wait().then_some(Obstacle::Reserve))
     }
 
     /// Delivers to the noted recipients, and leaves the `remote` ones to the host.

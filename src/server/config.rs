@@ -112,7 +112,7 @@ impl Config {
     }
 
     /// Only the channels that §5 reserves can be the host's.
-    pub(crate) fn serves_itself(&self, channel: Channel) -> bool {
+    pub(super) fn serves_itself(&self, channel: Channel) -> bool {
         matches!(channel, Channel::Raid | Channel::Named | Channel::Server)
             && self.own_channels.contains(&channel)
     }

@@ -7,7 +7,7 @@ use core::ops::ControlFlow;
 use super::call::Debt;
 use super::route::{each, route};
 use super::{ChannelMessage, Character, Delivery, Event, Outcome, Report};
-use super::{Session, Stay, Throttled, World};
+use super::{Reserve, Session, Stay, Throttled, World};
 use crate::wire::{Message, Packet};
 use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
 
@@ -16,6 +16,8 @@ use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
 pub struct RelayRequest {
     pub(super) now: Time,
     pub(super) stay: Stay,
+    /// It is on a channel that the host routes, and so may reach anybody.
+    pub(crate) has_open_audience: bool,
     /// An ADDON_SEND.
     pub(super) packet: Packet,
 }
@@ -31,14 +33,22 @@ struct Sent<'a> {
 }
 
 impl RelayRequest {
-    /// Its channel, if §5 has one of that number.
-    pub fn channel(&self) -> Option<Channel> {
-        Channel::from_code(self.sent().channel)
+    /// Whether to hold it back until `reserve` [has recovered](Reserve::has_recovered). That is so
+    /// while the reserve is spent, if it may reach a character whose writer
+    /// [is lagging](super::Writer::is_lagging).
+    pub fn must_wait_for<W: World>(
+        &self,
+        reserve: &Reserve,
+        world: &W,
+        sender: &W::Character,
+        is_lagging: impl FnMut(&W::Character) -> bool,
+    ) -> bool {
+        reserve.is_spent()
+            && (self.has_open_audience || self.find_recipient(world, sender, is_lagging).is_some())
     }
 
-    /// The first character that it would reach now and for which `is_wanted` holds, for a host that
-    /// holds it back until its recipients have room. On the host's own channels it reaches nobody.
-    pub fn find_recipient<'w, W: World>(
+    /// The first character that the relay would route it to now, and for which `is_wanted` holds.
+    pub(crate) fn find_recipient<'w, W: World>(
         &self,
         world: &'w W,
         sender: &'w W::Character,

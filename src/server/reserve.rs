@@ -10,8 +10,8 @@ const MAX_OVERDRAFT: usize = 128 << 20;
 ///
 /// A [`Writer`](super::Writer) that [draws on it](super::Writer::draw_on) goes past its budget for
 /// deliveries while its socket is full. If it has not caught up within `lag_timeout`, it counts as
-/// stalled, and falls back to its budget. While the reserve [is spent](Self::is_spent), a message
-/// for a writer that [is lagging](super::Writer::is_lagging) should wait.
+/// stalled, and falls back to its budget. While all of the reserve is in use, a message for a writer
+/// that draws on it [must wait](super::RelayRequest::must_wait_for).
 #[derive(Clone, Debug)]
 pub struct Reserve {
     drawn: Arc<AtomicUsize>,
@@ -25,7 +25,7 @@ impl Reserve {
     }
 
     /// Whether all of it is in use. One of size 0 is not spent until a writer lags.
-    pub fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         self.drawn.load(Relaxed) >= self.size.max(1)
     }
 

@@ -10,7 +10,7 @@ use super::language::LanguageState;
 use super::{Abuse, Account, Config, Event, Grant, RelayRequest, Status, Stay, Throttled};
 use crate::values::{Bucket, Clock};
 use crate::wire::{DecodeError, Message, Packet};
-use crate::{link, Ignored, Limits, Rate, ResultCode, Role, Time};
+use crate::{link, Channel, Ignored, Limits, Rate, ResultCode, Role, Time};
 
 /// The server's side of the extension protocol for one connection. A
 /// [`Connection`](super::Connection), a [`Reader`](super::Reader) or a
@@ -161,13 +161,16 @@ impl Session {
                 self.answer_hello(message, &packet);
                 return Ok(());
             }
-            (Message::AddonSend { .. }, true) => {
+            (Message::AddonSend { channel, .. }, true) => {
                 // Step 1 of the relay's checks.
                 if !self.grant().addon_messages() {
                     return Err(Ignored::NotGranted(message.name()));
                 }
                 let stay = self.status.stay().ok_or(Ignored::NotInWorld)?;
-                self.events.push_back(Event::Relay(RelayRequest { now, stay, packet }));
+                let has_open_audience = Channel::from_code(channel)
+                    .is_some_and(|it| it != Channel::Server && self.config.serves_itself(it));
+                let request = RelayRequest { now, stay, has_open_audience, packet };
+                self.events.push_back(Event::Relay(request));
                 return Ok(());
             }
             (Message::SetLanguage { request_id, language }, true) => {

@@ -11,7 +11,7 @@ use archext::server::{
     self, Character, Event, Grant, Player, Reader, RelayRequest, Session, World,
 };
 use archext::wire::Packet;
-use archext::{Channel, Ignored, Role, Time};
+use archext::{Ignored, Role, Time};
 
 use super::handle::urgency_of;
 use super::line::{Input, Line, Stream};
@@ -116,10 +116,7 @@ impl Connection {
         }
         let shared = &self.line.shared;
         let lags = |to: &_| line_of(to).is_some_and(|line| line.with_writer(|it| it.is_lagging()));
-        // On these channels the host may route it to anybody.
-        let is_unrouted = matches!(request.channel(), Some(Channel::Raid | Channel::Named));
-        let must_wait = || is_unrouted || request.find_recipient(world, sender, lags).is_some();
-        if !self.held.is_empty() || shared.reserve.is_spent() && must_wait() {
+        if !self.held.is_empty() || request.must_wait_for(&shared.reserve, world, sender, lags) {
             return self.held.push(request);
         }
         let (mut lines, mut remote) = (Vec::<&Arc<Line>>::new(), Vec::new());

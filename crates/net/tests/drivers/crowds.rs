@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use archext::server::{Config, Event};
-use archext::Channel::Say;
+use archext::Channel::{Named, Raid, Say};
 use archext_net::server::{End, Options};
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
@@ -104,6 +104,31 @@ async fn held_messages_outlive_their_senders_input_and_socket() {
         assert!(!waited.is_zero());
         ada.attendant.await.unwrap();
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_reserve_holds_a_message_only_on_a_channel_that_the_host_routes() {
+    let with_raids = |config: &mut Config| {
+        (config.reserve, config.link.delivery_budget) = (64 << 10, 2048);
+        config.own_channels = vec![Raid];
+    };
+    let town = Town::new(changed(with_raids), Options::default());
+    let _laggard = spend_reserve(&town).await;
+    let (mut peer, mut connection, _) = town.extended(AMPLE).await;
+    let id = town.enter("Ada", &mut connection);
+    let mut relay_on = async |channel| {
+        peer.send(addon(channel, "Trade", "")).await;
+        while let Event::Relay(request) = connection.next_event().await.unwrap() {
+            let world = town.world.lock().unwrap();
+            connection.relay(request, &*world, world.get(id).unwrap());
+            if channel == Named {
+                break;
+            }
+        }
+        timed(peer.hears(&["NOT_AVAILABLE"])).await;
+    };
+    assert_eq!(timed(relay_on(Named)).await.1, Duration::ZERO);
+    assert_eq!(timed(relay_on(Raid)).await.1.as_secs(), 5);
 }
 
 #[tokio::test(start_paused = true)]
