@@ -86,9 +86,12 @@ impl Interface {
     /// The next event for the AddOns.
     ///
     /// READY waits until the character is in the world, since that is when a game client loads its
-    /// AddOns. Before a connection's first entry, so does whatever the server sends unasked. READY is read from the session as it is
-    /// now, so it never speaks of a connection that has ended, and the getters agree with it. A
-    /// message is matched with the prefixes of this moment too, so one that READY's handler
+    /// AddOns. Before a connection's first entry, so does whatever the server sends unasked.
+    ///
+    /// READY is read from the session as it is now, so it never speaks of a connection that has
+    /// ended, and the getters agree with it.
+    ///
+    /// A message is matched with the prefixes of this moment too, so a prefix that READY's handler
     /// registers misses nothing.
     pub fn poll_event(&mut self, session: &Session) -> Option<Event> {
         loop {

@@ -1,7 +1,5 @@
 //! What a client asks of the server, and the order in which it goes out.
 
-use core::mem;
-
 use super::extended::Extended;
 use super::outbox::{Outbox, Queued};
 use super::session::{failures, Current, Phase, Place};
@@ -283,7 +281,8 @@ impl Session {
             return None;
         }
         let extended = granting_language(&mut self.current).ok()?;
-        let wish = self.wish.filter(|_| mem::take(&mut self.wish_is_news))?;
+        self.wish_is_news = false;
+        let wish = self.wish?;
         let id = *self.last_id.insert(RequestId::after(self.last_id));
         extended.ledger.record(id, Request::Language(wish));
         Some(Message::SetLanguage { request_id: id.get(), language: wish.as_bytes() }.to_packet())

@@ -97,7 +97,9 @@ impl Wake for Bell {
         rung.connections.lock().insert(*id);
         rung.is_any.store(true, SeqCst);
         let host = rung.host.lock().clone();
-        host.into_iter().for_each(Waker::wake);
+        if let Some(host) = host {
+            host.wake();
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use super::slots::Key;
 use crate::server::{Account, Character, Grant, Position, Status, Stay};
 use crate::Name;
 
-/// One stay of a character in a [`Roster`](super::Roster). It is never reused, so a late call cannot reach another.
+/// One stay of a character in a [`Roster`](super::Roster). It is never reused, so a late call
+/// cannot reach another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PlayerId(pub(super) Key);
 

@@ -110,7 +110,9 @@ impl Receiver {
         mut judge: impl FnMut(&Self, &Packet) -> Verdict,
     ) -> Result<Option<Event>, Error> {
         if let Some(event) = self.opening.as_mut().and_then(|opening| opening.poll_event()) {
-            self.opening.take_if(|_| event == Event::Connected);
+            if event == Event::Connected {
+                self.opening = None;
+            }
             return Ok(Some(event));
         }
         // The handshake takes each whole frame as it arrives, so until it is over none is found here.

@@ -101,8 +101,9 @@ impl WriteBuffer {
             return;
         }
         let owner = claimant.spare.take().unwrap_or_else(|| Arc::clone(&claimant.owner));
-        if let Some(previous) = self.owner.replace(owner).filter(|_| !self.is_empty()) {
-            self.set_aside(previous);
+        match self.owner.replace(owner) {
+            Some(previous) if !self.is_empty() => self.set_aside(previous),
+            _ => {}
         }
         if !self.aside.is_empty() {
             self.take_back(claimant);

@@ -142,7 +142,7 @@ impl Mailbox {
     pub(super) fn note_drained(&self, len: usize) {
         if self.backlog.fetch_sub(len, SeqCst) > self.budget {
             let reader = self.inner.lock().paused_reader.take();
-            reader.into_iter().for_each(Waker::wake);
+            wake(reader);
         }
     }
 
@@ -178,7 +178,7 @@ impl Mailbox {
         self.inner.lock().intake = Intake::Closed;
         self.note_drained(self.take_all().iter().map(Mail::len).sum());
         let writer = self.inner.lock().writer.take();
-        writer.into_iter().for_each(Waker::wake);
+        wake(writer);
     }
 
     pub(super) fn set_writer(&self, waker: Waker) {
@@ -191,6 +191,12 @@ impl Mailbox {
 
     pub(super) fn wake_writer(&self) {
         let writer = self.inner.lock().writer.clone();
-        writer.into_iter().for_each(Waker::wake);
+        wake(writer);
+    }
+}
+
+fn wake(waker: Option<Waker>) {
+    if let Some(waker) = waker {
+        waker.wake();
     }
 }

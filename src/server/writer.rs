@@ -188,7 +188,8 @@ impl Writer {
         self.sender.has_output() || self.mailbox().has_mail()
     }
 
-    /// About how much memory its unwritten output takes, apart from the deliveries that the [`Reserve`] counts.
+    /// About how much memory its unwritten output takes, apart from the deliveries that the
+    /// [`Reserve`] counts.
     pub fn waiting_memory(&self) -> usize {
         let in_reserve = if self.is_lagging() { self.sender.deliveries.waiting } else { 0 };
         self.sender.waiting_len() + self.unwritten - in_reserve

@@ -60,7 +60,10 @@ pub(crate) fn define(
             shared
                 .with_session(|session| session.request_texts(session.text_kind(kind)?, &ids).ok())
         });
-        Ok(id.inspect(|_| wake()).map(RequestId::get))
+        if id.is_some() {
+            wake();
+        }
+        Ok(id.map(RequestId::get))
     })?;
     Ok(())
 }

@@ -64,10 +64,10 @@ impl<'a> Collector<'a> {
 
     pub(super) fn add(&mut self, path: &Path) -> Result<()> {
         if has_extension(path, "xml") {
-            self.add_xml(path)
-        } else {
-            Script::read(path).map(|script| self.scripts.push(script))
+            return self.add_xml(path);
         }
+        self.scripts.push(Script::read(path)?);
+        Ok(())
     }
 
     fn resolve(&self, folder: &Path, entry: &str) -> Result<PathBuf> {

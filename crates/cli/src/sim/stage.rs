@@ -187,7 +187,9 @@ impl<'a> Stage<'a> {
 
     fn seat(&mut self, name: &'static str, id: ConnectionId, does: &str) -> Result<()> {
         let earlier = self.connection(name).ok();
-        earlier.into_iter().for_each(|earlier| self.net.disconnect(earlier));
+        if let Some(earlier) = earlier {
+            self.net.disconnect(earlier);
+        }
         self.names.insert(id, name);
         self.note(name, does)?;
         self.settle()?;

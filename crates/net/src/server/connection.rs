@@ -159,8 +159,8 @@ impl Connection {
         self.reader.screen(judge);
     }
 
-    /// As [`Writer::trace`](server::Writer::trace). It runs in whichever task writes, so it must use no [`Handle`] and take
-    /// no lock that is held around one.
+    /// As [`Writer::trace`](server::Writer::trace). It runs in whichever task writes, so it must
+    /// use no [`Handle`] and take no lock that is held around one.
     pub fn trace(&mut self, tracer: impl FnMut(&[u8]) + Send + Sync + 'static) {
         self.line.with_writer(|writer| writer.trace(tracer));
     }

@@ -56,10 +56,10 @@
 //! # How output is written
 //!
 //! A write costs ten times as much as encrypting a message, so the driver makes few of them. No
-//! socket has a task for writing. One task for each of the runtime's threads writes to all that have
-//! output. On a busy server, messages to a crowd [wait briefly](Options::max_wait) so that
-//! one write carries many. Whispers, replies and game packets go at once, and take along what was waiting, so the
-//! order never changes.
+//! socket has a task for writing. One task for each of the runtime's threads writes to all that
+//! have output. On a busy server, messages to a crowd [wait briefly](Options::max_wait) so that one
+//! write carries many. Whispers, replies and game packets go at once, and take along what was
+//! waiting, so the order never changes.
 
 mod connection;
 mod end;

@@ -35,9 +35,10 @@ impl Pump {
             Some(deadline) => lists.later.push_back((deadline, line)),
         }
         let is_news = deadline.is_none() || lists.later.len() == 1;
-        let sleeper = lists.sleeper.take_if(|_| is_news);
-        drop(lists);
-        sleeper.into_iter().for_each(Waker::wake);
+        if let Some(sleeper) = lists.sleeper.take_if(|_| is_news) {
+            drop(lists);
+            sleeper.wake();
+        }
     }
 
     pub(super) async fn run(self: Arc<Self>, origin: Instant) {

@@ -133,9 +133,11 @@ impl Shared {
 
     /// Lets the held senders try again, since their own recipients may have caught up.
     fn retry_held(&self) {
-        let mut wakers = Vec::new();
+        let mut held = lock(&self.held);
         // One that has not come back since the last time has gone, or will ask again.
-        lock(&self.held).retain(|_, waker| waker.take().map(|waker| wakers.push(waker)).is_some());
+        held.retain(|_, waker| waker.is_some());
+        let wakers: Vec<_> = held.values_mut().filter_map(Option::take).collect();
+        drop(held);
         wakers.into_iter().for_each(Waker::wake);
     }
 
@@ -143,7 +145,9 @@ impl Shared {
     pub(super) fn make_way(&self, age: Duration) -> bool {
         let oldest =
             self.registry.oldest_stranger().filter(|line| self.now() - line.accepted >= age);
-        oldest.map(|line| line.cut(End::MadeWay)).is_some()
+        let Some(line) = oldest else { return false };
+        line.cut(End::MadeWay);
+        true
     }
 }
 

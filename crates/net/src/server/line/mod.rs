@@ -200,7 +200,9 @@ impl Line {
         } else {
             self.account(&mut io);
             // It may have drops to report.
-            io.reader.iter().for_each(Waker::wake_by_ref);
+            if let Some(reader) = &io.reader {
+                reader.wake_by_ref();
+            }
         }
     }
 
@@ -299,7 +301,9 @@ impl Line {
 
     fn tell_reader(&self, io: &mut Io) {
         self.has_news.store(true, SeqCst);
-        io.reader.take().into_iter().for_each(Waker::wake);
+        if let Some(reader) = io.reader.take() {
+            reader.wake();
+        }
     }
 }
 
