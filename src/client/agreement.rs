@@ -4,7 +4,7 @@ use alloc::string::ToString;
 use alloc::vec::Vec;
 
 use super::Config;
-use crate::extension::Record;
+use crate::extension::{Greeting, Record};
 use crate::wire::{Message, Packet};
 use crate::{Capabilities, Fingerprint, Language, Limits, Rate, Software, Tables, Version};
 
@@ -43,7 +43,7 @@ pub(super) fn hello(config: &Config, wish: Option<Language>) -> Packet {
         capabilities: capabilities.as_bytes(),
         language: wish.as_ref().map_or(&[], Language::as_bytes),
     };
-    config.own.among(&config.capabilities).extend_greeting(hello, None)
+    config.own.among(&config.capabilities).write_greeting(Greeting::Hello, hello, &Record::new())
 }
 
 impl Agreement {
@@ -69,7 +69,7 @@ impl Agreement {
             true => config.capabilities.accept(capabilities),
             false => Capabilities::NONE,
         };
-        let fields = config.own.read_greeting(packet, &mut capabilities);
+        let fields = config.own.read_greeting(Greeting::HelloAck, packet, &mut capabilities);
         let if_granted = |name, field| if capabilities.contains(name) { field } else { &[][..] };
         let announced =
             Fingerprint::from_bytes(if_granted(Capabilities::CLIENT_TABLES, tables_fingerprint))

@@ -7,7 +7,7 @@ use core::iter;
 use super::ledger::Ledger;
 use super::outbox::{Outbox, Queued};
 use super::{Agreement, Config, Request, RequestId};
-use crate::extension::Granted;
+use crate::extension::Declared;
 use crate::values::Bucket;
 use crate::wire::Packet;
 use crate::Time;
@@ -17,7 +17,7 @@ pub(super) struct Extended {
     pub(super) agreement: Agreement,
     /// The server's own `max_payload`, which the agreement may have had to lower.
     pub(super) longest_incoming: u16,
-    pub(super) own: Granted,
+    pub(super) own: Declared,
     pub(super) messages: Outbox,
     pub(super) texts: Outbox,
     /// One for each rate limit of the host's own capabilities, made when it is first used.

@@ -4,13 +4,13 @@ use core::fmt;
 
 use super::field::Held;
 use super::record::{OP, REQUEST_ID};
-use super::{Field, FieldType, Flow, Operation, Record};
+use super::{Field, FieldType, Flow, Greeting, Operation, Record};
 use crate::wire::fields::Column;
 use crate::wire::{DecodeError, Packet};
 use crate::{Limits, Rate, ResultCode, Version};
 
-/// A field of HELLO or HELLO_ACK, and what makes its value from the client's HELLO.
-type Greeting = (Column, Arc<dyn Fn(&Record) -> Held + Send + Sync>);
+/// A field that is added to a greeting, and what makes its value from the client's HELLO.
+type Addition = (Greeting, Column, Arc<dyn Fn(&Record) -> Held + Send + Sync>);
 
 /// All that both sides must know of one capability. `declare` on a `Config` checks it.
 #[derive(Clone)]
@@ -24,8 +24,7 @@ pub struct Capability {
     /// The numbers of the fields that came after version 1, each with its version.
     later_fields: Vec<(u8, u32)>,
     pub(super) results: Vec<(ResultCode, &'static str)>,
-    pub(super) hello: Vec<Greeting>,
-    pub(super) hello_ack: Vec<Greeting>,
+    additions: Vec<Addition>,
     rate: Rate,
     max_len: usize,
 }
@@ -65,8 +64,7 @@ impl Capability {
             fields: Vec::new(),
             later_fields: Vec::new(),
             results: Vec::new(),
-            hello: Vec::new(),
-            hello_ack: Vec::new(),
+            additions: Vec::new(),
             rate: Limits::default().rate,
             max_len: 16 << 10,
         }
@@ -110,7 +108,7 @@ impl Capability {
         field: Field<T>,
         value: impl Fn() -> T + Send + Sync + 'static,
     ) -> Self {
-        self.hello.push((field.column, Arc::new(move |_| value().hold())));
+        self.additions.push((Greeting::Hello, field.column, Arc::new(move |_| value().hold())));
         self.field(field)
     }
 
@@ -121,7 +119,8 @@ impl Capability {
         field: Field<T>,
         value: impl Fn(&Record) -> T + Send + Sync + 'static,
     ) -> Self {
-        self.hello_ack.push((field.column, Arc::new(move |hello| value(hello).hold())));
+        let make = Arc::new(move |hello: &Record| value(hello).hold());
+        self.additions.push((Greeting::HelloAck, field.column, make));
         self.field(field)
     }
 
@@ -211,7 +210,15 @@ impl Capability {
         !self.later_fields.iter().any(is_later)
     }
 
-    pub(super) fn column(&self, number: u8) -> Option<Column> {
+    pub(super) fn additions_to(&self, greeting: Greeting) -> impl Iterator<Item = &Addition> {
+        self.additions.iter().filter(move |(added_to, ..)| *added_to == greeting)
+    }
+
+    pub(super) fn columns_in(&self, greeting: Greeting) -> impl Iterator<Item = Column> + '_ {
+        self.additions_to(greeting).map(|&(_, column, _)| column)
+    }
+
+    fn column(&self, number: u8) -> Option<Column> {
         self.fields.iter().copied().find(|column| column.number == number)
     }
 }

@@ -4,6 +4,7 @@ use alloc::format;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use super::record::{OP, REQUEST_ID};
 use super::{Capability, Field, Flow, Operation, Record};
 use crate::wire::fields::Column;
 use crate::wire::{Fields, Message, Packet};
@@ -30,10 +31,15 @@ pub enum InvalidDeclaration {
     Result(&'static str),
 }
 
-/// The numbers of the fields that §3 gives HELLO, and HELLO_ACK.
-const IN_HELLO: &[u8] = &[2, 3, 4, 5, 16];
-const IN_HELLO_ACK: &[u8] = &[2, 3, 4, 5, 6, 7, 8, 16, 17, 21];
+/// The two packets of the negotiation, by their operations' codes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Greeting {
+    Hello = 0,
+    HelloAck = 1,
+}
 
+/// Capabilities of a host's own, each at the version in force: those of a `Config`, or those of
+/// them that a connection was granted.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Declared(Vec<Arc<Capability>>);
 
@@ -64,67 +70,20 @@ impl Declared {
     }
 
     /// Those that `list` has, each at the version that it has there.
-    pub(crate) fn among(&self, list: &Capabilities) -> Granted {
+    pub(crate) fn among(&self, list: &Capabilities) -> Self {
         let listed = |own: &Arc<Capability>| Some(own.at(list.version(own.name)?));
-        Granted(self.0.iter().filter_map(listed).collect())
+        Self(self.0.iter().filter_map(listed).collect())
     }
 
-    /// The operation with this code, or else the one that it answers, granted or not.
-    pub(crate) fn operation(&self, code: u8) -> Option<Operation> {
-        find_operation(&self.0, code)
-    }
-
-    /// Reads what the capabilities in `list` have added to the peer's HELLO or HELLO_ACK. One whose
-    /// fields cannot be read leaves the list, since it would otherwise work with wrong values.
-    pub(crate) fn read_greeting(&self, packet: &Packet, list: &mut Capabilities) -> Record {
-        let (listed, mut record) = (self.among(list), Record::new());
-        if listed.0.is_empty() {
-            return record;
-        }
-        let is_hello = matches!(Message::decode(packet), Ok(Message::Hello { .. }));
-        let column = |number| {
-            listed.iter().flat_map(|own| greeting(own, is_hello)).find(|own| own.number == number)
-        };
-        if record.read(packet, column).is_err() {
-            let read = record.columns().last().map_or(0, |column| column.number);
-            let flagged = Fields::new(packet).into_iter().flat_map(|fields| fields.reserved());
-            let lost: Vec<_> = flagged.filter(|&number| number > read.into()).collect();
-            for own in listed.iter() {
-                let mut needed = greeting(own, is_hello).filter(|&column| own.sends(column));
-                if needed.any(|column| lost.contains(&column.number.into())) {
-                    list.remove(own.name);
-                }
-            }
-        }
-        record.retain(|column| column.number > 1);
-        record
-    }
-}
-
-fn find_operation(all: &[Arc<Capability>], code: u8) -> Option<Operation> {
-    let mut operations = all.iter().flat_map(|own| &own.operations).copied();
-    let answered = operations.clone().find(|operation| operation.answer() == Some(code));
-    operations.find(|operation| operation.code == code).or(answered)
-}
-
-/// The fields that a capability adds to HELLO, or else to HELLO_ACK.
-fn greeting(own: &Capability, is_hello: bool) -> impl Iterator<Item = Column> + '_ {
-    let entries = if is_hello { &own.hello } else { &own.hello_ack };
-    entries.iter().map(|&(column, _)| column)
-}
-
-/// Own capabilities, each at the version in force.
-#[derive(Debug, Default)]
-pub(crate) struct Granted(Vec<Arc<Capability>>);
-
-impl Granted {
     pub(crate) fn version(&self, name: &str) -> Option<u32> {
-        self.iter().find(|own| own.name == name).map(|own| own.version)
+        self.0.iter().find(|own| own.name == name).map(|own| own.version)
     }
 
-    /// As [`Declared::operation`].
+    /// The operation with this code, or else the one that it answers, of any version.
     pub(crate) fn operation(&self, code: u8) -> Option<Operation> {
-        find_operation(&self.0, code)
+        let mut operations = self.0.iter().flat_map(|own| &own.operations).copied();
+        let answered = operations.clone().find(|operation| operation.answer() == Some(code));
+        operations.find(|operation| operation.code == code).or(answered)
     }
 
     /// The capability of `operation`, if the version in force has it.
@@ -134,25 +93,57 @@ impl Granted {
             .find(|own| operation.since <= own.version && own.operations.contains(&operation))
     }
 
-    /// Adds these capabilities' fields and minor version to a HELLO or, given what the client's
-    /// HELLO had, to a HELLO_ACK.
-    pub(crate) fn extend_greeting(&self, message: Message<'_>, hello: Option<&Record>) -> Packet {
+    /// Reads what the capabilities in `list` have added to the peer's greeting. One whose fields
+    /// cannot be read leaves the list, since it would otherwise work with wrong values.
+    pub(crate) fn read_greeting(
+        &self,
+        greeting: Greeting,
+        packet: &Packet,
+        list: &mut Capabilities,
+    ) -> Record {
+        let (Self(listed), mut record) = (self.among(list), Record::new());
+        if listed.is_empty() {
+            return record;
+        }
+        let column = |number| {
+            listed.iter().flat_map(|own| own.columns_in(greeting)).find(|own| own.number == number)
+        };
+        if record.read(packet, column).is_err() {
+            let read = record.columns().last().map_or(0, |column| column.number);
+            let flagged = Fields::new(packet).into_iter().flat_map(|fields| fields.reserved());
+            let lost: Vec<_> = flagged.filter(|&number| number > read.into()).collect();
+            for own in &listed {
+                let mut needed = own.columns_in(greeting).filter(|&column| own.sends(column));
+                if needed.any(|column| lost.contains(&column.number.into())) {
+                    list.remove(own.name);
+                }
+            }
+        }
+        record.retain(|column| column.number > REQUEST_ID.column.number);
+        record
+    }
+
+    /// Adds these capabilities' fields and minor version to `message`, which is that `greeting`.
+    /// The values of HELLO_ACK are made from the fields of `hello`.
+    pub(crate) fn write_greeting(
+        &self,
+        greeting: Greeting,
+        message: Message<'_>,
+        hello: &Record,
+    ) -> Packet {
         let (plain, mut record) = (message.to_packet(), Record::new());
         if self.0.is_empty() || record.read(&plain, |_| None).is_err() {
             return plain;
         }
-        for own in self.iter() {
-            let entries = if hello.is_none() { &own.hello } else { &own.hello_ack };
-            for (column, make) in entries.iter().filter(|(column, _)| own.sends(*column)) {
-                record.insert(*column, make(hello.unwrap_or(&Record::new())));
+        for own in &self.0 {
+            for (_, column, make) in own.additions_to(greeting) {
+                if own.sends(*column) {
+                    record.insert(*column, make(hello));
+                }
             }
         }
-        let minor = self.iter().map(|own| own.minor).fold(Version::CURRENT.minor, u16::max);
+        let minor = self.0.iter().map(|own| own.minor).fold(Version::CURRENT.minor, u16::max);
         record.with(Field::VERSION_MINOR, minor).to_packet()
-    }
-
-    fn iter(&self) -> impl Iterator<Item = &Capability> {
-        self.0.iter().map(|own| &**own)
     }
 }
 
@@ -195,9 +186,10 @@ fn check_fields(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
             return Err(InvalidDeclaration::Field(field.name));
         }
     }
-    for (is_hello, standard) in [(true, IN_HELLO), (false, IN_HELLO_ACK)] {
-        let mut taken = [&[0, 1], standard].concat();
-        for field in all.iter().flat_map(|own| greeting(own, is_hello)) {
+    for greeting in [Greeting::Hello, Greeting::HelloAck] {
+        let mut taken = Vec::from([OP.column.number, REQUEST_ID.column.number]);
+        taken.extend(Message::fields_of(greeting as u8).iter().map(|&field| field as u8));
+        for field in all.iter().flat_map(|own| own.columns_in(greeting)) {
             if taken.contains(&field.number) {
                 return Err(InvalidDeclaration::Greeting(field.name));
             }

@@ -25,7 +25,7 @@ mod record;
 
 pub use capability::{Capability, InvalidMessage};
 pub use declared::InvalidDeclaration;
-pub(crate) use declared::{Declared, Granted};
+pub(crate) use declared::{Declared, Greeting};
 pub use field::{Field, FieldType};
 pub(crate) use operation::Flow;
 pub use operation::Operation;

@@ -5,6 +5,7 @@ use alloc::sync::Arc;
 
 use super::mailbox::Mail;
 use super::{Event, Negotiated, Session};
+use crate::extension::Greeting;
 use crate::wire::{Message, Packet};
 use crate::{Capabilities, Fingerprint, Language, Software, Version};
 
@@ -52,7 +53,7 @@ impl Session {
             true => config.capabilities.grant(asked),
             false => Capabilities::NONE,
         };
-        let fields = config.own.read_greeting(packet, &mut capabilities);
+        let fields = config.own.read_greeting(Greeting::Hello, packet, &mut capabilities);
         let own = config.own.among(&capabilities);
         let grant = Grant {
             addon_messages: capabilities.contains(Capabilities::ADDON_MSG),
@@ -84,8 +85,8 @@ impl Session {
             languages: languages.as_bytes(),
             tables_fingerprint: fingerprint.map_or("", Fingerprint::as_str).as_bytes(),
         };
-        self.status.0.mailbox.post(Mail::Reply(own.extend_greeting(ack, Some(&fields))));
-        self.status.0.grant.call_once(|| grant);
-        self.status.0.own.call_once(|| own);
+        let ack = own.write_greeting(Greeting::HelloAck, ack, &fields);
+        self.status.0.mailbox.post(Mail::Reply(ack));
+        self.status.0.granted.call_once(|| (grant, own));
     }
 }

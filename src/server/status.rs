@@ -9,7 +9,7 @@ use spin::{Mutex, Once};
 
 use super::mailbox::{Mail, Mailbox};
 use super::{Account, Config, Grant};
-use crate::extension::{Flow, Granted, InvalidMessage, Operation, Record};
+use crate::extension::{Declared, Flow, InvalidMessage, Operation, Record};
 use crate::link::write_buffer::Owner;
 use crate::link::Direction;
 use crate::wire::{Message, Packet};
@@ -58,10 +58,8 @@ pub(super) struct Shared {
     /// The host has written the last batch, though it may not have come for the next.
     pub(super) is_written: AtomicBool,
     /// Set once HELLO_ACK is in the mailbox, so that nothing can overtake it.
-    pub(super) grant: Once<Grant>,
+    pub(super) granted: Once<(Grant, Declared)>,
     pub(super) mailbox: Mailbox,
-    /// Set with `grant`.
-    pub(super) own: Once<Granted>,
     /// The most bytes that a packet to the client may have.
     longest_packet: usize,
     /// How many deliveries were dropped.
@@ -101,8 +99,7 @@ impl Status {
             stay: NEVER_ENTERED.into(),
             has_ended: false.into(),
             is_written: true.into(),
-            grant: Once::new(),
-            own: Once::new(),
+            granted: Once::new(),
             mailbox: Mailbox::new(config.link.reply_budget),
             longest_packet: config.link.longest_packet(Direction::ToClient),
             dropped: 0.into(),
@@ -113,7 +110,7 @@ impl Status {
 
     /// What the connection was granted, which is nothing before HELLO.
     pub fn grant(&self) -> Grant {
-        self.0.grant.get().copied().unwrap_or(Grant::NONE)
+        self.0.granted.get().map_or(Grant::NONE, |(grant, _)| *grant)
     }
 
     /// The version at which one of the host's own capabilities was granted, if it was.
@@ -187,11 +184,11 @@ impl Status {
     }
 
     pub(super) fn has_negotiated(&self) -> bool {
-        self.0.grant.is_completed()
+        self.0.granted.is_completed()
     }
 
-    pub(super) fn own(&self) -> Option<&Granted> {
-        self.0.own.get()
+    pub(super) fn own(&self) -> Option<&Declared> {
+        self.0.granted.get().map(|(_, own)| own)
     }
 
     pub(crate) fn account(&self) -> Option<Account> {

@@ -38,6 +38,14 @@ macro_rules! operations {
             /// The operations of §3.
             pub(crate) const OPERATIONS: &'static [u8] = &[$($op),*];
 
+            /// The fields that §3 gives an operation.
+            pub(crate) const fn fields_of(operation: u8) -> &'static [Field] {
+                match operation {
+                    $($op => &[$(Field::$field),*],)*
+                    _ => &[],
+                }
+            }
+
             fn read(fields: &mut Fields<'a>) -> Result<Self, DecodeError> {
                 match u8::read(fields, Field::Op)? {
                     $($op => Ok(Self::$variant {
