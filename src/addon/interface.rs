@@ -1,7 +1,6 @@
 //! What belongs to one Lua state: its prefixes, and what it has yet to be told.
 
 use alloc::collections::{BTreeSet, VecDeque};
-use core::mem;
 
 use super::{Argument, Event, RegisterResult};
 use crate::client::{self, Session};
@@ -101,7 +100,8 @@ impl Interface {
                 let stay = session.stay();
                 if session.awaits_first_entry() && self.events.len() <= MAX_HELD {
                     next = self.events.iter().position(Queued::is_answer)?;
-                } else if stay.is_some() && mem::replace(&mut self.announced, stay) != stay {
+                } else if stay.is_some() && stay != self.announced {
+                    self.announced = stay;
                     let (software, version) = (agreement.software.clone(), agreement.version);
                     return Some(Event::Ready { software, version });
                 }

@@ -35,7 +35,7 @@ pub struct Connection {
 #[derive(Debug)]
 struct Socket {
     link: Link,
-    flow: Flow,
+    stage: Stage,
     /// When the latest input came.
     arrival: Time,
     /// A time that the host has told, which waits until the input before it is parsed.
@@ -43,7 +43,7 @@ struct Socket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Flow {
+enum Stage {
     Open,
     /// The host has called `finish`.
     Finishing,
@@ -67,15 +67,15 @@ impl Connection {
         while self.parse_frame() == Ok(true) {}
         self.session.begin(role);
         let link = Link::client(&self.session.config.link, key, now);
-        self.socket = Some(Socket { link, flow: Flow::Open, arrival: now, told: None });
+        self.socket = Some(Socket { link, stage: Stage::Open, arrival: now, told: None });
     }
 
     /// Ends the connection gracefully. Queued packets and requests still go out at their pace, and
     /// then [`poll_event`](Self::poll_event) gives [`link::Error::Closed`]. Messages that wait for
     /// the world fail, and so do requests that have had no answer by then.
     pub fn finish(&mut self) {
-        if let Some(socket) = self.socket.as_mut().filter(|socket| socket.flow == Flow::Open) {
-            socket.flow = Flow::Finishing;
+        if let Some(socket) = self.socket.as_mut().filter(|socket| socket.stage == Stage::Open) {
+            socket.stage = Stage::Finishing;
         }
     }
 
@@ -113,7 +113,7 @@ impl Connection {
     /// written fails.
     pub fn handle_eof(&mut self) {
         if let Some(socket) = &mut self.socket {
-            socket.flow = Flow::AtEof;
+            socket.stage = Stage::AtEof;
             socket.link.handle_eof();
         }
     }
@@ -122,7 +122,7 @@ impl Connection {
     /// already has no deadline, so after any send call [`poll_transmit`](Self::poll_transmit) first.
     pub fn poll_timeout(&self) -> Option<Time> {
         let socket = self.socket.as_ref()?;
-        if socket.flow == Flow::Finished {
+        if socket.stage == Stage::Finished {
             return Some(Time::ZERO);
         }
         let deadline = socket.link.poll_timeout().or(self.session.poll_timeout());
@@ -133,8 +133,8 @@ impl Connection {
     pub fn handle_timeout(&mut self, now: Time) {
         let Some(socket) = &mut self.socket else { return };
         socket.link.handle_timeout(now);
-        if socket.flow == Flow::Finished {
-            socket.flow = Flow::AtEof;
+        if socket.stage == Stage::Finished {
+            socket.stage = Stage::AtEof;
             socket.link.receiver.hang_up();
         }
         if socket.link.receiver.has_fresh_input() {
@@ -168,7 +168,7 @@ impl Connection {
     /// The connection is not open, the packet has one of those types or is too large, or too much
     /// output is waiting. Nothing was queued.
     pub fn send_game_packet(&mut self, packet: Packet) -> Result<(), link::SendError> {
-        let socket = self.socket.as_mut().filter(|socket| socket.flow == Flow::Open);
+        let socket = self.socket.as_mut().filter(|socket| socket.stage == Stage::Open);
         let sender = socket.ok_or(link::SendError::NotOpen)?.link.open_sender()?;
         if let Some(earlier) = self.session.poll_unpaced() {
             sender.push(Outgoing::Reply(earlier));
@@ -181,10 +181,10 @@ impl Connection {
     /// An empty `out` says that its bytes were written by `now`. So read the clock anew after a
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
-        let Some(Socket { link, flow, told, .. }) = &mut self.socket else { return false };
+        let Some(Socket { link, stage, told, .. }) = &mut self.socket else { return false };
         let unwritten = link.sender.unwritten(out);
         // What an ended connection has not written is reported as failed, so it must not go out.
-        if matches!(flow, Flow::Finished | Flow::AtEof) || link.receiver.has_failed() {
+        if matches!(stage, Stage::Finished | Stage::AtEof) || link.receiver.has_failed() {
             out.clear();
             return false;
         }
@@ -192,16 +192,19 @@ impl Connection {
             return true;
         }
         if let Ok(sender) = link.open_sender() {
-            // An older time that is handed in after this one would look like a step back.
-            *told = told.and(Some(now));
+            // The session is about to see `now`, after which the older time that still waits would
+            // look like a step back.
+            if let Some(told) = told {
+                *told = now;
+            }
             if let Some(packet) = self.session.poll_packet(now) {
                 sender.push(Outgoing::Reply(packet));
             }
         }
         // All of it, so that `out` alone stands between the session's packet and the socket.
         let has_bytes = link.sender.transmit_all(out);
-        if *flow == Flow::Finishing && !has_bytes && !self.session.has_more_to_send() {
-            *flow = Flow::Finished;
+        if *stage == Stage::Finishing && !has_bytes && !self.session.has_more_to_send() {
+            *stage = Stage::Finished;
         }
         has_bytes
     }
@@ -212,11 +215,11 @@ impl Connection {
         let receiver = &mut socket.link.receiver;
         let ignored = match self.screen.poll_event(receiver, |_| socket.arrival) {
             Err(error) => {
-                socket.flow = Flow::AtEof;
+                socket.stage = Stage::AtEof;
                 self.session.handle_disconnect();
                 return Err(error);
             }
-            Ok(None) if socket.flow == Flow::Finished => {
+            Ok(None) if socket.stage == Stage::Finished => {
                 receiver.hang_up();
                 return Ok(true);
             }

@@ -147,10 +147,11 @@ impl Session {
         outbox.ensure_would_ever_send()?;
         outbox.ensure_room(Request::Texts(kind))?;
 
-        let id = *self.last_id.insert(RequestId::after(self.last_id));
+        let id = RequestId::after(self.last_id);
         let (text_kind, text_ids) = (kind.as_str().as_bytes(), &texts::encode_ids(ids));
         let packet = Message::TextRequest { request_id: id.get(), text_kind, text_ids }.to_packet();
         outbox.push(Queued { id, request: Request::Texts(kind), packet });
+        self.last_id = Some(id);
         Ok(id)
     }
 
@@ -186,7 +187,8 @@ impl Session {
         outbox.ensure_would_ever_send()?;
         outbox.ensure_room(request)?;
         outbox.push(Queued { id, request, packet });
-        Ok(*self.last_id.insert(id))
+        self.last_id = Some(id);
+        Ok(id)
     }
 
     /// Paces AddOn messages on this connection by another limit than HELLO_ACK announced. Call it
@@ -283,7 +285,8 @@ impl Session {
         let extended = granting_language(&mut self.current).ok()?;
         self.wish_is_news = false;
         let wish = self.wish?;
-        let id = *self.last_id.insert(RequestId::after(self.last_id));
+        let id = RequestId::after(self.last_id);
+        self.last_id = Some(id);
         extended.ledger.record(id, Request::Language(wish));
         Some(Message::SetLanguage { request_id: id.get(), language: wish.as_bytes() }.to_packet())
     }

@@ -11,7 +11,7 @@ use core::{fmt, mem};
 
 use spin::Mutex;
 
-use super::slots::Key;
+use super::slots::Slot;
 use super::PlayerId;
 use crate::server::{Connection, RelayRequest};
 use crate::Time;
@@ -23,7 +23,7 @@ const CROWD: usize = 16;
 /// A connection of a [`Hub`](super::Hub). It is never reused, so a late call cannot reach another
 /// client.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ConnectionId(pub(super) Key);
+pub struct ConnectionId(pub(super) Slot);
 
 /// Its number, counted from 1 in the order of acceptance.
 impl fmt::Display for ConnectionId {
@@ -54,7 +54,7 @@ pub(super) struct Listed {
     deadline: Option<Time>,
     pub(super) for_events: bool,
     pub(super) for_writing: bool,
-    as_unserved: bool,
+    for_turn: bool,
     /// Its next event comes only once some output is written.
     pub(super) behind_output: bool,
 }
@@ -64,8 +64,8 @@ pub(super) struct Agenda {
     pub(super) events: VecDeque<ConnectionId>,
     pub(super) writing: VecDeque<ConnectionId>,
     pub(super) deadlines: BTreeSet<(Time, ConnectionId)>,
-    /// Those that need their turn to write, each with the senders that wait for it.
-    pub(super) unserved: BTreeMap<ConnectionId, Vec<ConnectionId>>,
+    /// Those that need their turn to write, each with the senders to try again once it has had it.
+    pub(super) needing_turn: BTreeMap<ConnectionId, Vec<ConnectionId>>,
     /// The senders that wait for the reserve to recover.
     pub(super) short_of_reserve: Vec<ConnectionId>,
     /// Senders whose wait is over.
@@ -129,7 +129,7 @@ impl Agenda {
         if deadline != entry.listed.deadline {
             self.set_deadline(id, entry, deadline);
         }
-        self.set_unserved(id, entry, entry.connection.needs_turn());
+        self.set_needs_turn(id, entry, entry.connection.needs_turn());
     }
 
     /// Follows a change to its output alone, and leaves its reader out of the processor's cache.
@@ -138,7 +138,7 @@ impl Agenda {
         if entry.listed.deadline.is_some() || entry.connection.writer.has_deadline() {
             self.set_deadline(id, entry, entry.connection.poll_timeout());
         }
-        self.set_unserved(id, entry, entry.connection.needs_turn());
+        self.set_needs_turn(id, entry, entry.connection.needs_turn());
     }
 
     /// `is_open` tells which connections remain, and `count` how many they are.
@@ -150,7 +150,7 @@ impl Agenda {
         is_open: impl Fn(&ConnectionId) -> bool,
     ) {
         self.set_deadline(id, entry, None);
-        self.set_unserved(id, entry, false);
+        self.set_needs_turn(id, entry, false);
         self.rung.connections.lock().remove(&id);
         let room = count.next_power_of_two() * 2;
         for due in [&mut self.events, &mut self.writing, &mut self.released] {
@@ -173,20 +173,19 @@ impl Agenda {
         }
     }
 
-    fn set_unserved(&mut self, id: ConnectionId, entry: &mut Entry, is_unserved: bool) {
-        if mem::replace(&mut entry.listed.as_unserved, is_unserved) != is_unserved {
-            self.toggle_unserved(id);
+    fn set_needs_turn(&mut self, id: ConnectionId, entry: &mut Entry, needs_turn: bool) {
+        match (mem::replace(&mut entry.listed.for_turn, needs_turn), needs_turn) {
+            (false, true) => _ = self.needing_turn.insert(id, Vec::new()),
+            (true, false) => self.end_wait_for(id),
+            _ => {}
         }
     }
 
     #[cold]
-    fn toggle_unserved(&mut self, id: ConnectionId) {
-        let Some(mut senders) = self.unserved.remove(&id) else {
-            self.unserved.insert(id, Vec::new());
-            return;
-        };
-        let is_crowd = self.unserved.len() >= CROWD;
-        match self.unserved.values_mut().next_back().filter(|_| is_crowd) {
+    fn end_wait_for(&mut self, id: ConnectionId) {
+        let mut senders = self.needing_turn.remove(&id).unwrap_or_default();
+        let is_crowd = self.needing_turn.len() >= CROWD;
+        match self.needing_turn.values_mut().next_back().filter(|_| is_crowd) {
             Some(waiting) => waiting.append(&mut senders),
             None => self.released.extend(senders),
         }

@@ -89,11 +89,11 @@ impl Hub {
         let mut connection = Connection::new(Arc::clone(&self.config), role, key, now);
         connection.writer.draw_on(&self.reserve);
         self.told = self.told.max(now);
-        ConnectionId(self.entries.insert(|key| {
-            connection.writer.set_waker(self.agenda.bell(ConnectionId(key)));
+        ConnectionId(self.entries.insert(|slot| {
+            connection.writer.set_waker(self.agenda.bell(ConnectionId(slot)));
             let mut entry =
                 Entry { connection, player: None, held: None, listed: Listed::default() };
-            self.agenda.review(ConnectionId(key), &mut entry);
+            self.agenda.review(ConnectionId(slot), &mut entry);
             Box::new(entry)
         }))
     }
@@ -145,7 +145,8 @@ impl Hub {
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
-        // Their own recipients may have caught up, though others keep the reserve low.
+        // A held sender's recipients may have caught up while others keep the reserve spent, so
+        // each deadline lets it try again.
         if self.poll_timeout().is_some_and(|deadline| deadline <= now) {
             self.agenda.released.extend(self.agenda.short_of_reserve.drain(..));
         }
@@ -270,7 +271,7 @@ impl Hub {
 
     /// As [`Session::reconfigure`], for every open connection and all later ones.
     pub fn reconfigure(&mut self, config: Arc<Config>) {
-        for id in self.entries.keys().map(ConnectionId).collect::<Vec<_>>() {
+        for id in self.entries.occupied().map(ConnectionId).collect::<Vec<_>>() {
             self.update(id, |entry| {
                 entry.connection.session_mut().reconfigure(Arc::clone(&config))
             });

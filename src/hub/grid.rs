@@ -3,7 +3,7 @@
 use alloc::collections::{btree_map::Entry, BTreeMap};
 use alloc::vec::Vec;
 
-use super::slots::Key;
+use super::slots::Slot;
 use crate::server::Position;
 
 type Cell = (i64, i64);
@@ -18,7 +18,7 @@ pub(super) struct Place {
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
     cell_width: f64,
-    cells: BTreeMap<Cell, Vec<Key>>,
+    cells: BTreeMap<Cell, Vec<Slot>>,
 }
 
 impl Grid {
@@ -26,7 +26,7 @@ impl Grid {
         Self { cell_width: radius.max(1.0), cells: BTreeMap::new() }
     }
 
-    pub(super) fn insert(&mut self, occupant: Key, position: Position) -> Place {
+    pub(super) fn insert(&mut self, occupant: Slot, position: Position) -> Place {
         let cell = self.cell_at(position, 0.0);
         let occupants = self.cells.entry(cell).or_default();
         occupants.push(occupant);
@@ -34,7 +34,7 @@ impl Grid {
     }
 
     /// Gives the occupant that has taken over `place`, if any.
-    pub(super) fn remove(&mut self, place: Place) -> Option<Key> {
+    pub(super) fn remove(&mut self, place: Place) -> Option<Slot> {
         let Entry::Occupied(mut entry) = self.cells.entry(place.cell) else { return None };
         let occupants = entry.get_mut();
         occupants.swap_remove(place.index);
@@ -51,7 +51,7 @@ impl Grid {
     }
 
     /// Everyone in the cells that the radius around `center` touches.
-    pub(super) fn near(&self, center: Position) -> impl Iterator<Item = Key> + '_ {
+    pub(super) fn near(&self, center: Position) -> impl Iterator<Item = Slot> + '_ {
         // A hair more than the radius, since the relay's own distance is rounded.
         let reach = self.cell_width * (1.0 + 1e-9);
         let (low, high) = (self.cell_at(center, -reach), self.cell_at(center, reach));

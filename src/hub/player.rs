@@ -3,14 +3,14 @@
 use alloc::collections::BTreeSet;
 
 use super::grid::Place;
-use super::slots::Key;
+use super::slots::Slot;
 use crate::server::{Account, Character, Grant, Position, Status, Stay};
 use crate::Name;
 
 /// One stay of a character in a [`Roster`](super::Roster). It is never reused, so a late call
 /// cannot reach another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PlayerId(pub(super) Key);
+pub struct PlayerId(pub(super) Slot);
 
 /// What is behind a character. `C` is however the host names a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -61,7 +61,9 @@ impl Hub {
         if let Some(obstacle) = obstacle {
             entry.held = Some(request);
             return match obstacle {
-                Obstacle::Turn(other) => self.agenda.unserved.entry(other).or_default().push(id),
+                Obstacle::Turn(other) => {
+                    self.agenda.needing_turn.entry(other).or_default().push(id)
+                }
                 Obstacle::Reserve => self.agenda.short_of_reserve.push(id),
             };
         }
@@ -96,7 +98,7 @@ impl Hub {
     }
 
     fn obstacle(&self, id: ConnectionId, request: &RelayRequest) -> Option<Obstacle> {
-        if self.agenda.unserved.is_empty() && !self.reserve.is_spent() {
+        if self.agenda.needing_turn.is_empty() && !self.reserve.is_spent() {
             return None;
         }
         let (sender, roster) = (self.player(id)?, &self.roster);
@@ -106,14 +108,14 @@ impl Hub {
         let needs_turn = |recipient: &_| writer_of(recipient).is_some_and(Writer::needs_turn);
         let is_lagging = |recipient: &_| writer_of(recipient).is_some_and(Writer::is_lagging);
         // A turn comes first. It may be all that a recipient needs, whoever has spent the reserve.
-        let unserved = match request.has_open_audience {
-            true => self.agenda.unserved.keys().next_back().copied(),
+        let turn = match request.has_open_audience {
+            true => self.agenda.needing_turn.keys().next_back().copied(),
             false => {
                 request.find_recipient(roster, sender, needs_turn).and_then(Player::connection)
             }
         };
         let must_wait = || request.must_wait_for(&self.reserve, roster, sender, is_lagging);
-        unserved.map(Obstacle::Turn).or_else(|| must_wait().then_some(Obstacle::Reserve))
+        turn.map(Obstacle::Turn).or_else(|| must_wait().then_some(Obstacle::Reserve))
     }
 
     /// Delivers to the noted recipients, and leaves the `remote` ones to the host.

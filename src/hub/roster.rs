@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::grid::{Grid, Place};
 use super::player::{Behind, Player, PlayerId, Presence};
-use super::slots::{Key, Slots};
+use super::slots::{Slot, Slots};
 use crate::server::{Group, Membership, Position, Session, World};
 use crate::{Name, Role};
 
@@ -46,9 +46,9 @@ pub struct Roster<C> {
     view_radius: f64,
     players: Slots<Player<C>>,
     /// It is only looked up, so its order shows nowhere.
-    names: HashMap<Name, Key>,
+    names: HashMap<Name, Slot>,
     grid: Grid,
-    groups: BTreeSet<(Group, u64, Key)>,
+    groups: BTreeSet<(Group, u64, Slot)>,
     has_groups: bool,
     /// Those that the host has called connected by a [`Presence`], for a hub to find their sessions.
     pub(super) unseated: BTreeSet<PlayerId>,
@@ -96,21 +96,21 @@ impl<C> Roster<C> {
         let cid = Some(self.last_cid + 1).filter(|&cid| cid < FIRST_NPC_CID);
         self.last_cid = cid.ok_or(RosterError::OutOfCids)?;
         let position = Position::default();
-        let key = self.players.insert(|key| Player {
-            id: PlayerId(key),
+        let slot = self.players.insert(|slot| Player {
+            id: PlayerId(slot),
             cid: self.last_cid,
             behind: Behind::Told(Presence::Lingering, None),
             position,
             chat_banned: false,
             ignored: BTreeSet::new(),
             name,
-            place: self.grid.insert(key, position),
+            place: self.grid.insert(slot, position),
             party: None,
             guild: None,
         });
-        self.names.insert(name, key);
-        self.set_presence(PlayerId(key), presence)?;
-        self.players.get(key).ok_or(RosterError::UnknownPlayer)
+        self.names.insert(name, slot);
+        self.set_presence(PlayerId(slot), presence)?;
+        self.players.get(slot).ok_or(RosterError::UnknownPlayer)
     }
 
     /// Adds a character for a client, and has its session [enter the world](Session::enter_world).
@@ -265,7 +265,8 @@ impl<C> Roster<C> {
     }
 
     fn vacate(&mut self, place: Place) {
-        if let Some(successor) = self.grid.remove(place).and_then(|key| self.players.get_mut(key)) {
+        if let Some(successor) = self.grid.remove(place).and_then(|slot| self.players.get_mut(slot))
+        {
             successor.place = place;
         }
     }
@@ -289,7 +290,9 @@ impl<C> World for Roster<C> {
     }
 
     fn near(&self, center: Position) -> impl Iterator<Item = &Player<C>> {
-        self.grid.near(center).filter_map(|key| self.players.get(key).filter(|it| !it.is_remote()))
+        self.grid
+            .near(center)
+            .filter_map(|slot| self.players.get(slot).filter(|it| !it.is_remote()))
     }
 
     fn group<'a>(
@@ -305,8 +308,8 @@ impl<C> World for Roster<C> {
             Group::Guild => member.guild,
         };
         let Some(number) = number else { return Membership::NotInGroup };
-        let members = self.groups.range((group, number, Key::MIN)..=(group, number, Key::MAX));
-        Membership::Members(members.filter_map(|&(_, _, key)| self.players.get(key)))
+        let members = self.groups.range((group, number, Slot::MIN)..=(group, number, Slot::MAX));
+        Membership::Members(members.filter_map(|&(_, _, slot)| self.players.get(slot)))
     }
 }
 

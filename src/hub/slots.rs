@@ -1,23 +1,23 @@
-//! A table with constant-time lookup whose keys are never reused.
+//! A table with constant-time lookup, in which no two values ever have the same [`Slot`].
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
-/// The serial number makes a key unique for good, and sorts keys by age.
+/// Where a value is. The serial number makes it unique for good, and sorts slots by age.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key {
+pub(super) struct Slot {
     pub(super) serial: u64,
     index: usize,
 }
 
-impl Key {
+impl Slot {
     pub(super) const MIN: Self = Self { serial: 0, index: 0 };
     pub(super) const MAX: Self = Self { serial: u64::MAX, index: usize::MAX };
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Slots<T> {
-    slots: Vec<Option<(u64, T)>>,
+    cells: Vec<Option<(u64, T)>>,
     /// The lowest is filled first, so that the table can shrink from its end.
     vacant: BTreeSet<usize>,
     last_serial: u64,
@@ -25,59 +25,63 @@ pub(super) struct Slots<T> {
 
 impl<T> Slots<T> {
     pub(super) fn new() -> Self {
-        Self { slots: Vec::new(), vacant: BTreeSet::new(), last_serial: 0 }
+        Self { cells: Vec::new(), vacant: BTreeSet::new(), last_serial: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.cells.len() - self.vacant.len()
     }
 
-    pub(super) fn insert(&mut self, value: impl FnOnce(Key) -> T) -> Key {
+    pub(super) fn insert(&mut self, value: impl FnOnce(Slot) -> T) -> Slot {
         self.last_serial += 1;
         let index = self.vacant.pop_first().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() - 1
+            self.cells.push(None);
+            self.cells.len() - 1
         });
-        let key = Key { serial: self.last_serial, index };
-        self.slots[index] = Some((key.serial, value(key)));
-        key
+        let slot = Slot { serial: self.last_serial, index };
+        self.cells[index] = Some((slot.serial, value(slot)));
+        slot
     }
 
-    pub(super) fn get(&self, key: Key) -> Option<&T> {
-        let (serial, value) = self.slots.get(key.index)?.as_ref()?;
-        (*serial == key.serial).then_some(value)
+    pub(super) fn get(&self, slot: Slot) -> Option<&T> {
+        let (serial, value) = self.cells.get(slot.index)?.as_ref()?;
+        (*serial == slot.serial).then_some(value)
     }
 
-    pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        let (serial, value) = self.slots.get_mut(key.index)?.as_mut()?;
-        (*serial == key.serial).then_some(value)
+    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut T> {
+        let (serial, value) = self.cells.get_mut(slot.index)?.as_mut()?;
+        (*serial == slot.serial).then_some(value)
     }
 
     /// One value to change, and another to look at if it is there.
-    pub(super) fn get_mut_beside(&mut self, key: Key, other: Key) -> Option<(&mut T, Option<&T>)> {
-        let (before, rest) = self.slots.split_at_mut_checked(key.index)?;
-        let (slot, after) = rest.split_first_mut()?;
-        let (_, value) = slot.as_mut().filter(|(serial, _)| *serial == key.serial)?;
-        let slot = before.get(other.index).or(after.get(other.index.wrapping_sub(key.index + 1)));
-        let other = slot.and_then(Option::as_ref).filter(|(serial, _)| *serial == other.serial);
+    pub(super) fn get_mut_beside(
+        &mut self,
+        slot: Slot,
+        other: Slot,
+    ) -> Option<(&mut T, Option<&T>)> {
+        let (before, rest) = self.cells.split_at_mut_checked(slot.index)?;
+        let (cell, after) = rest.split_first_mut()?;
+        let (_, value) = cell.as_mut().filter(|(serial, _)| *serial == slot.serial)?;
+        let cell = before.get(other.index).or(after.get(other.index.wrapping_sub(slot.index + 1)));
+        let other = cell.and_then(Option::as_ref).filter(|(serial, _)| *serial == other.serial);
         Some((value, other.map(|(_, other)| other)))
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = Key> + '_ {
-        let slots = self.slots.iter().enumerate();
-        slots.filter_map(|(index, slot)| Some(Key { serial: slot.as_ref()?.0, index }))
+    pub(super) fn occupied(&self) -> impl Iterator<Item = Slot> + '_ {
+        let cells = self.cells.iter().enumerate();
+        cells.filter_map(|(index, cell)| Some(Slot { serial: cell.as_ref()?.0, index }))
     }
 
-    pub(super) fn remove(&mut self, key: Key) -> Option<T> {
+    pub(super) fn remove(&mut self, slot: Slot) -> Option<T> {
         let (_, value) =
-            self.slots.get_mut(key.index)?.take_if(|(serial, _)| *serial == key.serial)?;
-        self.vacant.insert(key.index);
-        while let Some(None) = self.slots.last() {
-            self.slots.pop();
+            self.cells.get_mut(slot.index)?.take_if(|(serial, _)| *serial == slot.serial)?;
+        self.vacant.insert(slot.index);
+        while let Some(None) = self.cells.last() {
+            self.cells.pop();
             self.vacant.pop_last();
         }
-        if self.slots.len() <= self.slots.capacity() / 4 {
-            self.slots.shrink_to(self.slots.len() * 2);
+        if self.cells.len() <= self.cells.capacity() / 4 {
+            self.cells.shrink_to(self.cells.len() * 2);
         }
         Some(value)
     }

@@ -25,8 +25,7 @@ use crate::{Role, Time, WriteBuffer};
 pub struct Connection {
     pub(crate) reader: Reader,
     pub(crate) writer: Writer,
-    /// What the host was told, once it was.
-    end: Option<link::Error>,
+    has_reported_end: bool,
 }
 
 impl Connection {
@@ -37,7 +36,7 @@ impl Connection {
         let Link { receiver, sender } =
             Link::new(Direction::ToClient, &limits, key, now, status.0.clone());
         let writer = Writer::new(sender, status, &limits);
-        Self { reader: Reader::new(receiver, session), writer, end: None }
+        Self { reader: Reader::new(receiver, session), writer, has_reported_end: false }
     }
 
     /// The session, for the connection's status and texts.
@@ -95,7 +94,7 @@ impl Connection {
 
     /// When the handshake, or the wait for a socket to take the last output, runs out of time.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.reader.poll_timeout().or(self.writer.poll_timeout()).filter(|_| self.end.is_none())
+        self.reader.poll_timeout().or(self.writer.poll_timeout()).filter(|_| !self.has_reported_end)
     }
 
     /// Tells the time. Calling early or often does no harm.
@@ -117,7 +116,8 @@ impl Connection {
                 return Ok(None);
             }
             let is_cut_short = is_eof && self.writer.was_abandoned();
-            Err(*self.end.insert(if is_cut_short { link::Error::OutputAbandoned } else { cause }))
+            self.has_reported_end = true;
+            Err(if is_cut_short { link::Error::OutputAbandoned } else { cause })
         })
     }
 

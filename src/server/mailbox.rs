@@ -89,7 +89,8 @@ impl Mailbox {
     /// The same, if `condition` holds. Nothing that follows a change to it can overtake the mail.
     pub(super) fn post_if(&self, mail: Mail, condition: impl FnOnce() -> bool) -> bool {
         let mut inner = self.inner.lock();
-        // The writer then takes the lock before it queues anything.
+        // Set before the test. A writer that queues something after `condition` has changed then
+        // waits for this lock, and takes the mail first.
         self.has_mail.store(true, SeqCst);
         if inner.is_closed() || !condition() {
             self.has_mail.store(!inner.mail.is_empty(), SeqCst);
@@ -182,6 +183,7 @@ impl Mailbox {
     }
 
     pub(super) fn set_writer(&self, waker: Waker) {
+        // Dropping a waker runs the host's code, so that waits until the lock is free.
         let _earlier = self.inner.lock().writer.replace(waker);
     }
 

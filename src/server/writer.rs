@@ -101,7 +101,7 @@ impl Writer {
     pub fn draw_on(&mut self, reserve: &Reserve) {
         self.set_drawn(0);
         self.reserve = Some(reserve.clone());
-        self.settle();
+        self.review();
     }
 
     /// Has `tracer` see each plain packet as it is encrypted. It must not use this connection.
@@ -150,7 +150,7 @@ impl Writer {
         }
         self.collect();
         self.sender.push(Outgoing::Delivery(Arc::clone(&delivery.packet)));
-        self.settle();
+        self.review();
         self.wake();
         Ok(())
     }
@@ -239,7 +239,7 @@ impl Writer {
             self.status.0.is_written.store(false, Relaxed);
         }
         self.is_stalled &= self.sender.has_output();
-        self.settle();
+        self.review();
         has_bytes
     }
 
@@ -251,7 +251,7 @@ impl Writer {
             self.wake();
             // The wait for the last output is not cut short by a timer that began with a lag.
             (self.state, self.timer) = (State::Finishing, None);
-            self.settle();
+            self.review();
         }
     }
 
@@ -283,7 +283,7 @@ impl Writer {
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.settle();
+        self.review();
         let Some(timer) = &mut self.timer else { return };
         match self.state {
             State::Finishing if timer.has_run_out_fairly(now, self.close_timeout) => {
@@ -293,7 +293,7 @@ impl Writer {
                 self.is_stalled = true;
                 let shed = self.sender.shed_deliveries();
                 self.count_dropped(shed as u64);
-                self.settle();
+                self.review();
             }
             _ => {}
         }
@@ -351,7 +351,7 @@ impl Writer {
     }
 
     /// Brings the draw on the reserve and the timer into line with the queue.
-    fn settle(&mut self) {
+    fn review(&mut self) {
         let is_ordinary = self.state == State::Open && self.drawn == 0;
         let deliveries = &self.sender.deliveries;
         let has_none_behind =
@@ -390,7 +390,7 @@ impl Writer {
         self.mailbox().note_drained(self.sender.replies.waiting);
         self.sender.discard();
         (self.state, self.unwritten) = (state, 0);
-        self.settle();
+        self.review();
     }
 }
 

@@ -13,7 +13,8 @@ type Row = (Option<Language>, Box<str>);
 /// Texts and titles in memory: a [`TextSource`] for a host that has no tables of its own.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Catalogue {
-    /// Each id's rows lie together, sorted by language, since the fallback tries several.
+    /// Each id's rows lie together, since the fallback tries several. They are sorted by language,
+    /// so that the order of insertion does not affect equality.
     rows: BTreeMap<TextKind, BTreeMap<u32, Vec<Row>>>,
     titles: BTreeMap<Language, Titles>,
 }

@@ -1,6 +1,5 @@
 //! Steady time from a host's clock, which may step back.
 
-use core::mem;
 use core::time::Duration;
 
 use super::Time;
@@ -80,8 +79,8 @@ impl Timer {
         let (has_run_out, now) = (self.has_run_out(reading, allowed), self.clock.now());
         let was_paused = self.end.is_some_and(|end| now - end > LENIENCE);
         // At the end of the clock's range no deadline can lie ahead.
-        if was_paused && now + LENIENCE > now && !mem::replace(&mut self.was_extended, true) {
-            self.end = Some(now + LENIENCE);
+        if was_paused && now + LENIENCE > now && !self.was_extended {
+            (self.end, self.was_extended) = (Some(now + LENIENCE), true);
             return false;
         }
         has_run_out

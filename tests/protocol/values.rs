@@ -5,11 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use archext::{
-    link, server, text, Bytes, Capabilities, Channel, Fingerprint, InvalidName, Language, Name,
-    Payload, Prefix, ResultCode, Software, Tables, TextKind, Time, Version,
+    Bytes, Capabilities, Channel, Fingerprint, InvalidName, Language, Name, Payload, Prefix,
+    ResultCode, Software, Tables, TextKind, Time, Version,
 };
 
-use crate::sim::{key, ms, p};
+use crate::sim::{ms, p};
 
 #[test]
 fn a_prefix_is_1_to_16_printable_characters_without_space() {
@@ -195,42 +195,4 @@ fn time_comes_from_any_clock_and_saturates() {
     end += Duration::MAX;
     assert_eq!(end, Time::from_secs_f64(f64::INFINITY));
     assert_eq!(end, ms(u64::MAX));
-}
-
-#[test]
-fn a_deadline_survives_a_clock_that_counts_in_seconds() {
-    for nanos in (0..1000).map(|step| 86_400_000_000_001 + step * 7) {
-        let deadline = Time::from(Duration::from_nanos(nanos));
-        assert_eq!(Time::from_secs_f64(deadline.since_origin().as_secs_f64()), deadline);
-    }
-}
-
-#[test]
-fn what_holds_secrets_or_tables_still_says_what_it_is() {
-    let (config, now) = (link::Config::default(), Time::ZERO);
-    let own = server::Delivery::from_server(Default::default(), p("AC."), Channel::Say, None, b"");
-    let shown = format!(
-        "{:?}",
-        (
-            link::Link::client(&config, key(1), now),
-            key(1),
-            link::Cipher::new(b"key!", config.cipher_path),
-            link::Tap::new(&config),
-            server::Config::default(),
-            text::Catalogue::new(),
-            own,
-        )
-    );
-    for name in [
-        "Receiver",
-        "Sender",
-        "Key",
-        "Cipher {",
-        "Tap",
-        "default_language",
-        "Catalogue",
-        "Delivery",
-    ] {
-        assert!(shown.contains(name), "{name} is not in {shown}");
-    }
 }

@@ -7,9 +7,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use archext::link::{self, Verdict};
-use archext::server::{
-    self, Character, Event, Grant, Player, Reader, RelayRequest, Session, World,
-};
+use archext::server::{self, Character, Event, Player, Reader, RelayRequest, Session, World};
 use archext::wire::Packet;
 use archext::{Ignored, Role, Time};
 
@@ -106,7 +104,7 @@ impl Connection {
     ///
     /// If a crowd's sockets are full, the message is kept, and comes again as the next event once
     /// they have caught up. A `sender` of another connection gives [`Ignored::WrongSender`].
-    /// Recipients with [`Grant::REMOTE`] and no handle come back in an [`Event::Forward`].
+    /// Recipients that take AddOn messages and have no handle come back in an [`Event::Forward`].
     pub fn relay<W>(&mut self, request: RelayRequest, world: &W, sender: &W::Character)
     where
         W: World<Character: Reachable>,
@@ -122,7 +120,7 @@ impl Connection {
         let (mut lines, mut remote) = (Vec::<&Arc<Line>>::new(), Vec::new());
         let note = |recipient| match line_of(recipient) {
             Some(line) => lines.push(line),
-            None if Character::grant(recipient) == Grant::REMOTE => {
+            None if Character::grant(recipient).addon_messages() => {
                 remote.push(Character::name(recipient))
             }
             None => {}
