@@ -34,7 +34,8 @@ pub struct Config {
     pub message_queue: usize,
     /// How many text requests may wait. Default: 1,024.
     pub text_queue: usize,
-    /// The pace of text requests. Default: 100 at once and 100 a second.
+    /// The pace of text requests. Default: 40 at once and 60 a second, which leaves room for other
+    /// packets within the 150 a second that ArchCore takes.
     pub text_rate: Rate,
     /// How many messages are remembered after they went out, so that a RESULT can name one. A
     /// RESULT for an older one is [ignored](crate::Ignored::Unawaited). Default: 1,024.
@@ -69,7 +70,7 @@ impl Default for Config {
             jitter: Duration::from_millis(500),
             message_queue: 256,
             text_queue: 1024,
-            text_rate: Rate { burst: 100, per_second: 100 },
+            text_rate: Rate { burst: 40, per_second: 60 },
             remembered_requests: 1024,
             link: link::Config::default(),
             own: Declared::default(),

@@ -36,18 +36,15 @@ pub struct Connection {
 struct Socket {
     link: Link,
     stage: Stage,
-    /// When the latest input came.
+    /// When the latest input came. It follows a clock that steps back, or it would look like a jump
+    /// forward once that input is parsed.
     arrival: Time,
-    /// A time that the host has told, which waits until the input before it is parsed.
-    told: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Open,
-    /// The host has called `finish`.
-    Finishing,
-    /// All is written, and the host is due to learn of the end.
+    /// All is written after `finish`, and the host is due to learn of the end.
     Finished,
     /// The input has ended.
     AtEof,
@@ -67,16 +64,14 @@ impl Connection {
         while self.parse_frame() == Ok(true) {}
         self.session.begin(role);
         let link = Link::client(&self.session.config.link, key, now);
-        self.socket = Some(Socket { link, stage: Stage::Open, arrival: now, told: None });
+        self.socket = Some(Socket { link, stage: Stage::Open, arrival: now });
     }
 
-    /// Ends the connection gracefully. Queued packets and requests still go out at their pace, and
-    /// then [`poll_event`](Self::poll_event) gives [`link::Error::Closed`]. Messages that wait for
-    /// the world fail, and so do requests that have had no answer by then.
+    /// Ends the connection gracefully. It takes nothing new, and what is queued still goes out at
+    /// its pace. Then [`poll_event`](Self::poll_event) gives [`link::Error::Closed`]. Messages that
+    /// wait for the world fail, and so do requests that have had no answer by then.
     pub fn finish(&mut self) {
-        if let Some(socket) = self.socket.as_mut().filter(|socket| socket.stage == Stage::Open) {
-            socket.stage = Stage::Finishing;
-        }
+        self.session.finish();
     }
 
     /// The session, for the agreement and the counts.
@@ -125,22 +120,21 @@ impl Connection {
         if socket.stage == Stage::Finished {
             return Some(Time::ZERO);
         }
-        let deadline = socket.link.poll_timeout().or(self.session.poll_timeout());
-        deadline.filter(|&deadline| Some(deadline) > socket.told)
+        socket.link.poll_timeout().or(self.session.poll_timeout())
     }
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
         let Some(socket) = &mut self.socket else { return };
+        socket.arrival = socket.arrival.min(now);
         socket.link.handle_timeout(now);
         if socket.stage == Stage::Finished {
             socket.stage = Stage::AtEof;
             socket.link.receiver.hang_up();
         }
-        if socket.link.receiver.has_fresh_input() {
-            socket.told = Some(now);
-        } else {
-            self.session.handle_timeout(now);
+        self.session.declare_time(now);
+        if !socket.link.receiver.has_fresh_input() {
+            self.session.expire();
         }
     }
 
@@ -168,7 +162,10 @@ impl Connection {
     /// The connection is not open, the packet has one of those types or is too large, or too much
     /// output is waiting. Nothing was queued.
     pub fn send_game_packet(&mut self, packet: Packet) -> Result<(), link::SendError> {
-        let socket = self.socket.as_mut().filter(|socket| socket.stage == Stage::Open);
+        let socket = self
+            .socket
+            .as_mut()
+            .filter(|socket| socket.stage == Stage::Open && !self.session.is_finishing());
         let sender = socket.ok_or(link::SendError::NotOpen)?.link.open_sender()?;
         if let Some(earlier) = self.session.poll_unpaced() {
             sender.push(Outgoing::Reply(earlier));
@@ -181,29 +178,26 @@ impl Connection {
     /// An empty `out` says that its bytes were written by `now`. So read the clock anew after a
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
-        let Some(Socket { link, stage, told, .. }) = &mut self.socket else { return false };
+        let Some(Socket { link, stage, arrival }) = &mut self.socket else { return false };
+        *arrival = now.min(*arrival);
         let unwritten = link.sender.unwritten(out);
         // What an ended connection has not written is reported as failed, so it must not go out.
-        if matches!(stage, Stage::Finished | Stage::AtEof) || link.receiver.has_failed() {
+        if *stage != Stage::Open || link.receiver.has_failed() {
             out.clear();
             return false;
         }
         if unwritten > 0 {
             return true;
         }
-        if let Ok(sender) = link.open_sender() {
-            // The session is about to see `now`, after which the older time that still waits would
-            // look like a step back.
-            if let Some(told) = told {
-                *told = now;
-            }
+        // Asking would tell the session that a packet of its own is written, while it is still queued.
+        if let Some(sender) = link.open_sender().ok().filter(|sender| sender.replies.waiting == 0) {
             if let Some(packet) = self.session.poll_packet(now) {
                 sender.push(Outgoing::Reply(packet));
             }
         }
         // All of it, so that `out` alone stands between the session's packet and the socket.
         let has_bytes = link.sender.transmit_all(out);
-        if *stage == Stage::Finishing && !has_bytes && !self.session.has_more_to_send() {
+        if self.session.is_finishing() && !has_bytes && !self.session.has_more_to_send() {
             *stage = Stage::Finished;
         }
         has_bytes
@@ -224,9 +218,7 @@ impl Connection {
                 return Ok(true);
             }
             Ok(None) => {
-                if let Some(now) = socket.told.take() {
-                    self.session.handle_timeout(now);
-                }
+                self.session.expire();
                 return Ok(false);
             }
             Ok(Some(link::Event::Connected)) => {

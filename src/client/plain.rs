@@ -53,8 +53,13 @@ impl PlainConnection {
         self.0.events.len() < 1024
     }
 
-    /// Whether [`poll_packet`](Self::poll_packet) has more to give, now or after a wait. To end a
-    /// connection gracefully, go on until it has not, and then close the socket.
+    /// Begins a graceful end, after which the session takes no new request. Go on polling while it
+    /// [has more to send](Self::has_more_to_send), and then close the socket.
+    pub fn finish(&mut self) {
+        self.0.finish();
+    }
+
+    /// Whether [`poll_packet`](Self::poll_packet) has more to give, now or after a wait.
     pub fn has_more_to_send(&self) -> bool {
         self.0.has_more_to_send()
     }
@@ -66,7 +71,8 @@ impl PlainConnection {
 
     /// Tells the time. Calling early or often does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
-        self.0.handle_timeout(now);
+        self.0.declare_time(now);
+        self.0.expire();
     }
 
     /// The next event.

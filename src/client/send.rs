@@ -51,6 +51,9 @@ pub enum SendError {
     /// There is no agreement, or it lacks the capability. [`Session::mode`] tells which.
     #[error("this connection has not negotiated the capability, or not yet; see `Session::mode`")]
     NotGranted,
+    /// The host has called `finish`.
+    #[error("the connection is closing")]
+    Closing,
     /// AddOn messages travel on the world connection.
     #[error("a login connection carries no AddOn messages")]
     LoginConnection,
@@ -83,13 +86,15 @@ impl Session {
     /// Whether this connection can carry an AddOn message at all, now or after a wait.
     ///
     /// # Errors
-    /// `addon-msg` is not granted, this is a login connection, or a limit of 0 forbids it.
+    /// `addon-msg` is not granted, the connection is a login one or is closing, or a limit of 0
+    /// forbids it.
     pub fn can_send_messages(&self) -> Result<(), SendError> {
         self.message_limits().map(drop)
     }
 
     /// The limits on a message, if one can be sent at all.
     pub(crate) fn message_limits(&self) -> Result<Limits, SendError> {
+        self.ensure_open()?;
         let granted = self.extended().filter(|extended| extended.grants(Capabilities::ADDON_MSG));
         let extended = granted.ok_or(SendError::NotGranted)?;
         if self.place() == Some(Place::Login) {
@@ -140,6 +145,7 @@ impl Session {
     /// # Errors
     /// `language` is not granted, there are no ids or too many, or the queue is full.
     pub fn request_texts(&mut self, kind: TextKind, ids: &[u32]) -> Result<RequestId, SendError> {
+        self.ensure_open()?;
         let outbox = &mut granting_language(&mut self.current)?.texts;
         if !(1..=texts::MAX_IDS).contains(&ids.len()) {
             return Err(SendError::IdCount);
@@ -171,6 +177,10 @@ impl Session {
         if operation.flow == Flow::Push {
             return Err(InvalidMessage::WrongFlow(operation.name()).into());
         }
+        if !self.config.own.declares(operation) {
+            return Err(InvalidMessage::UndeclaredOperation(operation.name()).into());
+        }
+        self.ensure_open()?;
         let (config, extended) = (&self.config, negotiated(&mut self.current)?);
         let capability = extended.own.owner(operation).ok_or(SendError::NotGranted)?;
         let (id, request) = (RequestId::after(self.last_id), Request::Own(operation));
@@ -235,6 +245,10 @@ impl Session {
     /// The id of the last AddOn message that was accepted.
     pub fn last_message_id(&self) -> Option<RequestId> {
         self.last_message_id
+    }
+
+    fn ensure_open(&self) -> Result<(), SendError> {
+        (!self.is_finishing()).then_some(()).ok_or(SendError::Closing)
     }
 
     /// Whether anything is yet to be written, but for messages that wait for the world.

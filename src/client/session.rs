@@ -29,6 +29,10 @@ pub(super) struct Current {
     pub(super) place: Place,
     pub(super) phase: Phase,
     pub(super) clock: Clock,
+    /// The steady time of the last `handle_timeout`. No later deadline has run out.
+    declared: Time,
+    /// It takes no new request, so that what is queued comes to an end.
+    pub(super) is_finishing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,7 +161,9 @@ impl Session {
             Role::Login => Place::Login,
             Role::World => Place::Outside,
         };
-        self.current = Some(Current { place, phase: Phase::Handshake, clock: Clock::default() });
+        let (clock, declared, is_finishing) = Default::default();
+        self.current =
+            Some(Current { place, phase: Phase::Handshake, clock, declared, is_finishing });
     }
 
     /// The handshake is complete.
@@ -173,6 +179,16 @@ impl Session {
         };
     }
 
+    pub(super) fn finish(&mut self) {
+        if let Some(current) = &mut self.current {
+            current.is_finishing = true;
+        }
+    }
+
+    pub(super) fn is_finishing(&self) -> bool {
+        self.current.as_ref().is_some_and(|current| current.is_finishing)
+    }
+
     /// Each request that is not written or not answered fails.
     pub(super) fn handle_disconnect(&mut self) {
         if let Some(Current { phase: Phase::Negotiated(extended), .. }) = self.current.take() {
@@ -181,7 +197,7 @@ impl Session {
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Time> {
-        let Current { place, phase, clock } = self.current.as_ref()?;
+        let Current { place, phase, clock, declared, .. } = self.current.as_ref()?;
         let deadline = match phase {
             Phase::Waiting(deadline) => *deadline,
             Phase::Negotiated(extended) => {
@@ -193,14 +209,20 @@ impl Session {
             }
             _ => None,
         };
-        deadline.map(|deadline| clock.reading_at(deadline))
+        deadline.filter(|deadline| deadline > declared).map(|deadline| clock.reading_at(deadline))
     }
 
-    /// The only place where time runs out, so all input that was handed in before it counts.
-    pub(super) fn handle_timeout(&mut self, now: Time) {
-        let Some(Current { phase, clock, .. }) = &mut self.current else { return };
-        let now = clock.tick(now);
-        let has_passed = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
+    /// The host declares that the time up to `now` has run out.
+    pub(super) fn declare_time(&mut self, now: Time) {
+        if let Some(current) = &mut self.current {
+            current.declared = current.clock.tick(now);
+        }
+    }
+
+    /// Acts on the declared time. All input that was handed in before it must have been parsed.
+    pub(super) fn expire(&mut self) {
+        let Some(Current { phase, declared, .. }) = &mut self.current else { return };
+        let has_passed = |deadline: Option<Time>| deadline.is_some_and(|it| it <= *declared);
         match phase {
             Phase::Waiting(deadline) if has_passed(*deadline) => {
                 *phase = Phase::Classic;

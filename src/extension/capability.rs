@@ -21,8 +21,8 @@ pub struct Capability {
     pub(super) minor: u16,
     pub(super) operations: Vec<Operation>,
     pub(super) fields: Vec<Column>,
-    /// The numbers of the fields that came after version 1, each with its version.
-    later_fields: Vec<(u8, u32)>,
+    /// The fields that came after version 1, each with its version.
+    pub(super) later_fields: Vec<(Column, u32)>,
     pub(super) results: Vec<(ResultCode, &'static str)>,
     additions: Vec<Addition>,
     rate: Rate,
@@ -36,6 +36,9 @@ pub enum InvalidMessage {
     /// The operation goes the other way, or a notice was given an answer.
     #[error("{0} cannot be sent in this way; see how its `Operation` was made")]
     WrongFlow(&'static str),
+    /// No capability of this client's `Config` has the operation.
+    #[error("{0} is not an operation of any capability that was given to `Config::declare`")]
+    UndeclaredOperation(&'static str),
     /// The record has a field that the capability does not declare.
     #[error("field `{0}` is not one that the capability declares")]
     UndeclaredField(&'static str),
@@ -90,7 +93,7 @@ impl Capability {
             self.fields.push(column);
         }
         if since > 1 {
-            self.later_fields.push((column.number, since));
+            self.later_fields.push((column, since));
         }
         self
     }
@@ -206,7 +209,8 @@ impl Capability {
 
     /// Whether the version in force has this field.
     pub(super) fn sends(&self, column: Column) -> bool {
-        let is_later = |&(number, since)| number == column.number && since > self.version;
+        let is_later =
+            |&(later, since): &(Column, u32)| later.number == column.number && since > self.version;
         !self.later_fields.iter().any(is_later)
     }
 

@@ -26,6 +26,9 @@ pub enum InvalidDeclaration {
     /// HELLO or HELLO_ACK has the named field already.
     #[error("field `{0}` is in HELLO or HELLO_ACK already")]
     Greeting(&'static str),
+    /// The named operation or field is marked with a later version than its capability has.
+    #[error("`{0}` has a `since` above the version of its capability, so it could never be sent")]
+    Since(&'static str),
     /// The named result code is taken.
     #[error("result {0} needs a code from 10 on that has no other name")]
     Result(&'static str),
@@ -61,6 +64,7 @@ impl Declared {
     ) -> Result<(), InvalidDeclaration> {
         let all: Vec<_> = self.0.iter().map(|known| &**known).chain([&new]).collect();
         check_name(&new, &all)?;
+        check_versions(&new)?;
         check_operations(&all)?;
         check_fields(&all)?;
         check_results(&all)?;
@@ -84,6 +88,10 @@ impl Declared {
         let mut operations = self.0.iter().flat_map(|own| &own.operations).copied();
         let answered = operations.clone().find(|operation| operation.answer() == Some(code));
         operations.find(|operation| operation.code == code).or(answered)
+    }
+
+    pub(crate) fn declares(&self, operation: Operation) -> bool {
+        self.0.iter().any(|own| own.operations.contains(&operation))
     }
 
     /// The capability of `operation`, if the version in force has it.
@@ -155,6 +163,16 @@ fn check_name(new: &Capability, all: &[&Capability]) -> Result<(), InvalidDeclar
     (is_free && is_valid).then_some(()).ok_or(InvalidDeclaration::Name)
 }
 
+fn check_versions(new: &Capability) -> Result<(), InvalidDeclaration> {
+    let operations = new.operations.iter().map(|operation| (operation.name(), operation.since));
+    let mut all =
+        operations.chain(new.later_fields.iter().map(|(field, since)| (field.name, *since)));
+    match all.find(|&(_, since)| since > new.version) {
+        Some((name, _)) => Err(InvalidDeclaration::Since(name)),
+        None => Ok(()),
+    }
+}
+
 fn check_operations(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
     // Within a capability, several requests may have one answer, and a push may have its code.
     let mut taken: Vec<(u8, &str, Option<Flow>)> = Vec::new();
@@ -180,7 +198,8 @@ fn check_operations(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
 
 fn check_fields(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
     let fields = || all.iter().flat_map(|own| &own.fields);
-    for field in fields() {
+    // From the last, so that a clash names what is new.
+    for field in fields().rev() {
         let clashes = fields().any(|other| other.number == field.number && other != field);
         if clashes || !Column::RESERVED.contains(&field.number) {
             return Err(InvalidDeclaration::Field(field.name));
@@ -201,7 +220,7 @@ fn check_fields(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
 
 fn check_results(all: &[&Capability]) -> Result<(), InvalidDeclaration> {
     let results = || all.iter().flat_map(|own| &own.results);
-    for &(code, name) in results() {
+    for &(code, name) in results().rev() {
         let clashes = results().any(|&(other, other_name)| other == code && other_name != name);
         if clashes || ResultCode::ALL.contains(&code) {
             return Err(InvalidDeclaration::Result(name));

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use archext::client::{self, Cause, Event, Request, To};
 use archext::server::{self, Hub};
-use archext::wire::{texts, Message};
-use archext::{link, Ignored, Role, TextKind, Time};
+use archext::wire::{texts, Message, Packet};
+use archext::{link, Ignored, Role, TextKind, Time, WriteBuffer};
 
 use crate::script::{failures, happened, negotiated, receive, sent, ACK};
-use crate::sim::{drain, events, key, ms, p, Sim, RADIUS};
+use crate::sim::{drain, events, game_packet, key, ms, p, Sim, RADIUS};
 
 const HOUR: u64 = 3_600_000;
 
@@ -185,4 +185,74 @@ fn the_language_event_has_the_id_of_the_change_unless_that_has_failed_already() 
     sim.set_stalled(alix, false);
     assert_eq!(outcome(&mut sim), changed(None, "fr"));
     assert_eq!(sim.client(alix).agreement().unwrap().language, Some(p("fr")));
+}
+
+/// A client whose handshake is complete and whose HELLO is not yet taken, and a bare server.
+fn shaken(now: Time) -> (client::Connection, link::Link) {
+    let mut client = client::Connection::new(Default::default());
+    let mut server = link::Link::server(&link::Config::default(), key(1), now);
+    client.connect(Role::World, key(2), now);
+    for _ in 0..2 {
+        server.handle_input(now, &drain(|out| client.poll_transmit(now, out)));
+        client.handle_input(now, &drain(|out| server.poll_transmit(out)));
+    }
+    events(|| server.poll_event());
+    assert_eq!(events(|| client.poll_event()).0, [Event::Connected]);
+    (client, server)
+}
+
+fn frame(server: &mut link::Link, packet: Packet) -> Vec<u8> {
+    server.send(packet).unwrap();
+    drain(|out| server.poll_transmit(out))
+}
+
+#[test]
+fn the_hello_timeout_runs_from_the_write_also_behind_a_game_packet() {
+    for logs_in_at_once in [false, true] {
+        let (mut client, _server) = shaken(ms(0));
+        if logs_in_at_once {
+            client.send_game_packet(game_packet(b"login")).unwrap();
+        }
+        let mut out = WriteBuffer::new();
+        assert!(client.poll_transmit(ms(0), &mut out));
+        out.clear(); // The write ends 3.5 s later.
+        assert!(!client.poll_transmit(ms(3500), &mut out));
+        client.handle_timeout(ms(3500));
+        assert_eq!(events(|| client.poll_event()).0, [], "game packet first: {logs_in_at_once}");
+    }
+}
+
+#[test]
+fn poll_transmit_does_not_declare_a_timeout() {
+    let (mut client, mut server) = shaken(ms(0));
+    drain(|out| client.poll_transmit(ms(0), out));
+    client.handle_input(ms(100), &frame(&mut server, game_packet(b"hi")));
+    client.handle_timeout(ms(100)); // Early, which "does no harm".
+    let ack = frame(&mut server, ACK.to_packet()); // In the socket from 0.3 s on.
+    drain(|out| client.poll_transmit(ms(3600), out));
+    let mut seen = events(|| client.poll_event()).0;
+    client.handle_input(ms(3600), &ack);
+    seen.extend(events(|| client.poll_event()).0);
+    assert_eq!(client.session().mode(), client::Mode::Negotiated, "{seen:?}");
+}
+
+#[test]
+fn a_result_from_before_a_step_back_is_no_jump_forward() {
+    let hour = ms(3_600_000);
+    let (mut client, mut server) = shaken(hour);
+    drain(|out| client.poll_transmit(hour, out));
+    client.handle_input(hour, &frame(&mut server, ACK.to_packet()));
+    events(|| client.poll_event());
+    client.session_mut().enter_world();
+    client.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    (0..60).for_each(|_| _ = client.session_mut().send_message(p("Demo"), To::Say, b""));
+    drain(|out| client.poll_transmit(hour, out));
+    let offline = Message::Result { request_id: 2, result: 4 }.to_packet();
+    client.handle_input(hour, &frame(&mut server, offline));
+    // The clock steps back an hour. No time passes.
+    drain(|out| client.poll_transmit(ms(0), out));
+    events(|| client.poll_event());
+    client.handle_timeout(ms(0));
+    drain(|out| client.poll_transmit(ms(0), out));
+    assert_eq!((client.session().sent_messages(), events(|| client.poll_event()).0), (15, vec![]));
 }

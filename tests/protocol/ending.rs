@@ -238,3 +238,18 @@ fn the_end_waits_for_an_answer_that_the_host_owes_but_not_for_ever() {
             .any(|it| matches!(it, Event::Ended(_, Side::Server, end) if *end == cause)));
     }
 }
+
+#[test]
+fn a_client_that_finishes_takes_nothing_new_and_so_comes_to_an_end() {
+    let mut sim = Sim::new();
+    let (alix, bob) = (sim.player("Alix"), sim.player("Bob"));
+    sim.expect_end(alix);
+    let say = |sim: &mut Sim| sim.client(alix).send_message(p("Big"), To::Say, b"");
+    (0..20).for_each(|_| _ = say(&mut sim).unwrap());
+    sim.connection(alix).finish();
+    assert_eq!(say(&mut sim), Err(client::SendError::Closing));
+    let asked = sim.client(alix).request_texts(archext::TextKind::NpcName, &[1]);
+    assert_eq!(asked, Err(client::SendError::Closing));
+    sim.wait(1000);
+    assert_eq!((sim.ends(alix).len(), sim.messages(bob).len()), (2, 20));
+}

@@ -105,7 +105,8 @@ fn a_hosts_mistake_is_an_error_at_the_call_and_uses_no_id() {
         let (status, stray) = (pair.status(), slot(1).with(Field::reserved(22, "other"), 1u8));
         let mut request = |operation, record| pair.client().request(operation, record);
         assert_eq!(request(CHANGED, slot(1)), Err(InvalidMessage::WrongFlow("CHANGED").into()));
-        assert_eq!(request(Operation::notice(40, "X"), slot(1)), Err(SendError::NotGranted));
+        let undeclared = request(Operation::notice(40, "X"), slot(1));
+        assert_eq!(undeclared, Err(InvalidMessage::UndeclaredOperation("X").into()));
         assert_eq!(
             request(READ, stray.clone()),
             Err(InvalidMessage::UndeclaredField("other").into())

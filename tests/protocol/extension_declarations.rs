@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use archext::client::{self, Event, SendError};
+use archext::extension::InvalidMessage::UndeclaredOperation;
 use archext::extension::{Capability, Field, InvalidDeclaration, Operation, Record};
 use archext::server::{self, PushError};
 use archext::{Capabilities, ResultCode, Role, Version};
@@ -32,14 +33,16 @@ fn a_declaration_that_clashes_is_refused_on_both_sides_and_changes_nothing() {
         (other().field(byte(21)), Invalid::Field("x")),
         (other().field(byte(32)), Invalid::Field("x")),
         (other().field(byte(255)), Invalid::Field("x")),
-        (other().field(byte(22)), Invalid::Field("slot")),
+        (other().field(byte(22)), Invalid::Field("x")),
         (other().field(byte(25)).field(Field::<u32>::reserved(25, "x")), Invalid::Field("x")),
         (other().in_hello(Field::LANGUAGE, Default::default), Invalid::Greeting("language")),
         (other().in_hello_ack(Field::MAX_PAYLOAD, |_| 1), Invalid::Greeting("max_payload")),
         (other().in_hello(byte(25), || 1).in_hello(byte(25), || 2), Invalid::Greeting("x")),
         (other().result(ResultCode::OK, "X"), Invalid::Result("X")),
         (other().result(ResultCode(9), "X"), Invalid::Result("X")),
-        (other().result(EMPTY_SLOT, "X"), Invalid::Result("EMPTY_SLOT")),
+        (other().result(EMPTY_SLOT, "X"), Invalid::Result("X")),
+        (with(tell.since(2)), Invalid::Since("X")),
+        (other().field(byte(25).since(2)), Invalid::Since("x")),
     ];
     let misnamed = names.map(|name| (Capability::new(name, 1), Invalid::Name));
     for (index, (capability, error)) in cases.into_iter().chain(misnamed).enumerate() {
@@ -93,10 +96,9 @@ fn a_later_versions_operations_and_fields_travel_only_where_both_sides_have_it()
         assert_eq!([answer, push], [&at(granted); 2]);
 
         let is_early = granted == 1;
-        assert_eq!(
-            pair.client().request(PAINT, slot(1)).err(),
-            is_early.then_some(SendError::NotGranted)
-        );
+        let refusal =
+            if asked == 1 { UndeclaredOperation("PAINT").into() } else { SendError::NotGranted };
+        assert_eq!(pair.client().request(PAINT, slot(1)).err(), is_early.then_some(refusal));
         assert_eq!(status.push(PAINTED, slot(1)).err(), is_early.then_some(PushError::NotGranted));
         assert_eq!([pair.calls().len(), pair.events().len()], [usize::from(!is_early); 2]);
     }
@@ -107,11 +109,12 @@ fn nothing_goes_to_a_classic_or_plain_client_or_to_one_that_has_not_asked_yet() 
     let mut classic = asking([notes(2)]);
     classic.extensions = false;
     for layer in layers() {
-        for config in [classic.clone(), client::Config::default()] {
+        let plain = (client::Config::default(), UndeclaredOperation("READ").into());
+        for (config, refusal) in [(classic.clone(), SendError::NotGranted), plain] {
             let mut pair = Pair::new(layer, serving([notes(2)]), config);
             assert_eq!(pair.status().own_version("notes"), None);
             assert_eq!(pair.status().push(CHANGED, slot(1)), Err(PushError::NotGranted));
-            assert_eq!(pair.client().request(READ, slot(1)), Err(SendError::NotGranted));
+            assert_eq!(pair.client().request(READ, slot(1)), Err(refusal));
             assert_eq!(pair.events(), []);
         }
         let mut pair = Pair::unconnected(layer, serving([notes(2)]), asking([notes(2)]));

@@ -1,5 +1,7 @@
 //! The client's queue: how fast messages leave it, in what order, and how each is accounted for.
 
+use std::time::Duration;
+
 use archext::client::{
     self, Cause, Connection, Event, PlainConnection, Request, SendError, Session, To,
 };
@@ -393,4 +395,26 @@ fn a_message_that_fails_at_disconnection_is_not_written_after_all() {
         assert_eq!(failures(seen), [failed(1, "Demo", Cause::Disconnected)]);
         assert!(!connection.poll_transmit(Time::ZERO, &mut out) && out.is_empty());
     }
+}
+
+#[test]
+fn the_default_pace_of_texts_stays_within_a_budget_of_150_a_second() {
+    let mut sim = Sim::new();
+    let alix = sim.player("Alix");
+    let (mut second_began, mut count) = (Time::ZERO, 0);
+    sim.hub.screen(alix, move |arrival, _packet| {
+        if arrival < second_began || arrival - second_began >= Duration::from_secs(1) {
+            (second_began, count) = (arrival, 0);
+        }
+        count += 1;
+        if count <= 150 {
+            archext::link::Verdict::Pass
+        } else {
+            archext::link::Verdict::Drop
+        }
+    });
+    (0..300).for_each(|id| _ = sim.client(alix).request_texts(TextKind::NpcName, &[id]).unwrap());
+    sim.wait(20_000);
+    let is_answer = |it: &&_| matches!(it, client::Event::Texts(_));
+    assert_eq!(sim.events(alix).iter().filter(is_answer).count(), 300);
 }

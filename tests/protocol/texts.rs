@@ -122,7 +122,7 @@ fn the_client_refuses_a_request_that_the_server_would() {
 }
 
 #[test]
-fn the_client_sends_100_requests_at_once_and_100_a_second_in_order_from_a_queue_of_1024() {
+fn the_client_sends_40_requests_at_once_and_60_a_second_in_order_from_a_queue_of_1024() {
     let mut plain = negotiated(ACK);
     let kinds = (0..1024).map(|turn| if turn < 2 { TextKind::NpcName } else { TextKind::ItemName });
     kinds.for_each(|kind| _ = plain.session_mut().request_texts(kind, &[1]).unwrap());
@@ -132,8 +132,8 @@ fn the_client_sends_100_requests_at_once_and_100_a_second_in_order_from_a_queue_
     );
     let first = sent(&mut plain, Time::ZERO);
     assert!(matches!(Message::decode(&first[1]), Ok(Message::TextRequest { request_id: 2, .. })));
-    assert_eq!((first.len(), plain.poll_timeout()), (100, Some(ms(10))));
-    assert_eq!(sent(&mut plain, ms(500)).len(), 50);
+    assert_eq!((first.len(), plain.poll_timeout()), (40, Some(Time::from_secs_f64(1.0 / 60.0))));
+    assert_eq!(sent(&mut plain, ms(500)).len(), 30);
 }
 
 #[test]
