@@ -9,7 +9,7 @@ use super::agenda::{Agenda, ConnectionId, Entry, Listed};
 use super::slots::Slots;
 use super::{Roster, RosterError};
 use crate::link::{self, Key, Verdict};
-use crate::server::{Config, Connection, DeliveryError, Event, Reserve, Session};
+use crate::server::{Config, Connection, DeliveryError, Event, FixedSetting, Reserve, Session};
 use crate::wire::Packet;
 use crate::{Rate, Role, Time, WriteBuffer};
 
@@ -270,13 +270,15 @@ impl Hub {
     }
 
     /// As [`Session::reconfigure`], for every open connection and all later ones.
-    pub fn reconfigure(&mut self, config: Arc<Config>) {
+    pub fn reconfigure(&mut self, config: Arc<Config>) -> Result<(), FixedSetting> {
+        config.may_replace(&self.config)?;
         for id in self.entries.occupied().map(ConnectionId).collect::<Vec<_>>() {
             self.update(id, |entry| {
-                entry.connection.session_mut().reconfigure(Arc::clone(&config))
+                _ = entry.connection.session_mut().reconfigure(Arc::clone(&config));
             });
         }
         self.config = config;
+        Ok(())
     }
 
     /// Changes a connection, and keeps the agenda in step with it.
@@ -295,12 +297,17 @@ impl Hub {
         self.agenda.review(id, entry);
         let was_behind = entry.listed.behind_output;
         entry.listed.behind_output = !entry.connection.wants_input();
-        if entry.connection.session().status().has_ended() {
+        let status = entry.connection.session().status();
+        if status.has_ended() {
+            // The host may still route or answer this character's last message.
+            let may_part = !status.is_owed_an_answer();
             // Only a last turn can show that the host has written all that it was given.
             if !was_behind {
                 self.agenda.for_writing(id, entry);
             }
-            self.part_from_character(id);
+            if may_part {
+                self.part_from_character(id);
+            }
         }
     }
 }

@@ -149,9 +149,12 @@ impl<C> Character for Player<C> {
     }
 
     fn is_lingering(&self) -> bool {
-        let needs_no_client =
-            matches!(self.behind, Behind::Told(Presence::Remote | Presence::Bot, _));
-        self.behind.client().is_none() && !needs_no_client
+        match &self.behind {
+            Behind::Session(_, status, stay) => {
+                status.stay() != Some(*stay) || !status.is_listening()
+            }
+            Behind::Told(presence, _) => matches!(presence, Presence::Lingering),
+        }
     }
 
     fn ignores(&self, sender: &Self) -> bool {

@@ -64,6 +64,18 @@ pub enum LanguageRule {
     SameBase,
 }
 
+/// A setting that a running server cannot change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FixedSetting {
+    /// A client skips a message that is longer than it was told to expect.
+    #[error("`max_payload` cannot change while running, since all clients must have the same")]
+    MaxPayload,
+    /// The reserve is made once.
+    #[error("`reserve` cannot change while running")]
+    Reserve,
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -96,6 +108,22 @@ impl Config {
     /// It is malformed, or clashes with the protocol or with one that was declared before.
     pub fn declare(&mut self, capability: Capability) -> Result<(), InvalidDeclaration> {
         self.own.add(capability, &mut self.capabilities)
+    }
+
+    /// Whether a server that runs with `present` can move to these settings.
+    ///
+    /// # Errors
+    /// They differ in a setting that is fixed.
+    pub fn may_replace(&self, present: &Self) -> Result<(), FixedSetting> {
+        if self.max_payload() != present.max_payload() {
+            return Err(FixedSetting::MaxPayload);
+        }
+        (self.reserve == present.reserve).then_some(()).ok_or(FixedSetting::Reserve)
+    }
+
+    /// As HELLO_ACK announces it.
+    pub(super) fn max_payload(&self) -> u16 {
+        self.limits.max_payload.min(self.link.longest_payload())
     }
 
     /// The language applied for a wish (§6).

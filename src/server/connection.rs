@@ -113,7 +113,8 @@ impl Connection {
             self.writer.finish();
             let is_eof = cause.is_eof();
             if is_eof && !self.writer.has_finished() {
-                return Ok(None);
+                // A message that the host relays late can still give an event.
+                return Ok(self.reader.poll_queued_event());
             }
             let is_cut_short = is_eof && self.writer.was_abandoned();
             self.has_reported_end = true;

@@ -9,8 +9,8 @@ use crate::{Bytes, Channel, Limits, Name, Prefix};
 
 /// One ADDON_RECV, encoded once for all its recipients. It is cheap to clone.
 ///
-/// A player's message reaches only characters that were in the world when it was routed. So however
-/// late it is delivered, the next character on the same connection does not read it.
+/// A player's message does not reach a character that entered after it was routed. So however late
+/// it is delivered, the next character on the same connection does not read it.
 #[derive(Clone)]
 pub struct Delivery {
     pub(super) packet: Arc<[u8]>,

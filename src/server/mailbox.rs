@@ -165,6 +165,10 @@ impl Mailbox {
         }
     }
 
+    pub(super) fn is_owed_an_answer(&self) -> bool {
+        self.inner.lock().owed > 0
+    }
+
     /// Closes once the host has settled every request that it holds.
     pub(super) fn finish(&self) {
         self.inner.lock().intake = Intake::UntilAnswered;

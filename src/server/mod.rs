@@ -32,7 +32,7 @@ mod writer;
 
 pub use call::Call;
 pub use channel::ChannelMessage;
-pub use config::{Config, LanguageRule};
+pub use config::{Config, FixedSetting, LanguageRule};
 pub use connection::Connection;
 pub use delivery::{Delivery, InvalidDelivery, InvalidServerMessage};
 pub use event::{Abuse, Event, Negotiated, Outcome, Output, Reply, Report, Throttled};

@@ -11,6 +11,9 @@ use crate::{Role, Time};
 /// After any call, here or on the session, call [`poll_output`](Self::poll_output) until it gives
 /// `None`. There are no timers. The host sees each packet first, so it needs no screen, and
 /// bounding the output is its business. To end gracefully, send the last replies and drop this.
+///
+/// If other tasks deliver to this client, queue its replies under the lock that they take. Otherwise
+/// an AddOn message could overtake HELLO_ACK.
 #[derive(Debug)]
 pub struct PlainConnection(Session);
 

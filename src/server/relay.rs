@@ -11,9 +11,11 @@ use super::{Reserve, Session, Stay, Throttled, World};
 use crate::wire::{Message, Packet};
 use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
 
-/// An AddOn message as a client sent it, not yet checked. Only [`Session::relay`] can open it.
+/// An AddOn message as a client sent it, not yet checked. Only [`Session::relay`] can open it. If it
+/// is dropped instead, it is refused with NOT_AVAILABLE.
 #[must_use = "pass it to `Session::relay`"]
 pub struct RelayRequest {
+    pub(super) debt: Debt,
     pub(super) now: Time,
     pub(super) stay: Stay,
     /// It is on a channel that the host routes, and so may reach anybody.
@@ -25,7 +27,6 @@ pub struct RelayRequest {
 /// The fields of an ADDON_SEND.
 #[derive(Clone, Copy, Default)]
 struct Sent<'a> {
-    request_id: u32,
     prefix: &'a [u8],
     channel: u8,
     target: &'a [u8],
@@ -54,7 +55,7 @@ impl RelayRequest {
         sender: &'w W::Character,
         mut is_wanted: impl FnMut(&W::Character) -> bool,
     ) -> Option<&'w W::Character> {
-        let (sent, mut found) = (self.sent(), None);
+        let (sent, mut found) = (Sent::of(&self.packet), None);
         let routed =
             route(world, sender, Channel::from_code(sent.channel)?, sent.target, |recipient| {
                 found = is_wanted(recipient).then_some(recipient);
@@ -62,22 +63,30 @@ impl RelayRequest {
             });
         routed.ok().and(found)
     }
+}
 
-    fn sent(&self) -> Sent<'_> {
-        match Message::decode(&self.packet) {
-            Ok(Message::AddonSend { request_id, prefix, channel, target, payload }) => {
-                Sent { request_id, prefix, channel, target, payload }
+impl<'a> Sent<'a> {
+    fn of(packet: &'a Packet) -> Self {
+        match Message::decode(packet) {
+            Ok(Message::AddonSend { prefix, channel, target, payload, .. }) => {
+                Self { prefix, channel, target, payload }
             }
-            _ => Sent::default(),
+            _ => Self::default(),
         }
     }
 }
 
+/// Where a message goes that has passed the checks.
+enum Passed {
+    ToPlayers(Delivery),
+    ToHost(Prefix, Delivery),
+}
+
 impl fmt::Debug for RelayRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sent = self.sent();
+        let sent = Sent::of(&self.packet);
         f.debug_struct("RelayRequest")
-            .field("request_id", &sent.request_id)
+            .field("request_id", &self.debt.request_id)
             .field("channel", &sent.channel)
             .field("payload_len", &sent.payload.len())
             .finish_non_exhaustive()
@@ -107,17 +116,26 @@ impl Session {
             self.disown(request);
             return None;
         }
-        let (sent, mut recipients) = (request.sent(), 0);
-        let routed = self.check_and_route(&request, sent, world, sender, |character| {
+        let RelayRequest { mut debt, now, stay, packet, .. } = request;
+        let (sent, mut recipients) = (Sent::of(&packet), 0);
+        let passed = self.check_and_route(now, sent, world, sender, |character| {
             recipients += 1;
             recipient(character);
         });
-        let outcome = match routed {
-            Ok(Some(_)) => Outcome::Relayed { recipients },
-            Ok(None) => Outcome::Taken,
+        let (outcome, delivery) = match passed {
+            Ok(Passed::ToPlayers(delivery)) => {
+                debt.is_settled = true;
+                (Outcome::Relayed { recipients }, Some(delivery))
+            }
+            Ok(Passed::ToHost(prefix, delivery)) => {
+                let (limits, sender) = (self.limits, sender.name());
+                let message = ChannelMessage { debt, stay, limits, prefix, sender, delivery };
+                self.events.push_back(Event::Channel(Box::new(message)));
+                (Outcome::Taken, None)
+            }
             Err(code) => {
-                self.status.refuse(sent.request_id, code);
-                Outcome::Refused(code)
+                debt.refuse(code);
+                (Outcome::Refused(code), None)
             }
         };
         if self.config.report_messages {
@@ -129,27 +147,28 @@ impl Session {
                 outcome,
             })));
         }
-        routed.ok().flatten()
+        delivery
     }
 
     /// Reports a request that is not from this connection's present character.
-    pub(crate) fn disown(&mut self, _: RelayRequest) {
+    pub(crate) fn disown(&mut self, mut request: RelayRequest) {
+        request.debt.is_settled = true;
         self.events.push_back(Event::Ignored(Ignored::WrongSender));
     }
 
-    /// Steps 2 to 6. Gives `None` if the host takes the last.
+    /// Steps 2 to 6.
     fn check_and_route<'w, W: World>(
         &mut self,
-        request: &RelayRequest,
+        now: Time,
         sent: Sent<'_>,
         world: &'w W,
         sender: &'w W::Character,
         recipient: impl FnMut(&'w W::Character),
-    ) -> Result<Option<Delivery>, ResultCode> {
+    ) -> Result<Passed, ResultCode> {
         ensure_may_chat(world, sender)?;
         let prefix = Prefix::from_player(sent.prefix)?;
         self.limits.check_payload(sent.payload)?;
-        self.take_token(request.now, sent, sender, prefix)?;
+        self.take_token(now, sent, sender, prefix)?;
         let channel = Channel::from_code(sent.channel).ok_or(ResultCode::NOT_AVAILABLE)?;
 
         let encode = |target: Option<&Name>| {
@@ -164,18 +183,10 @@ impl Session {
         if self.config.serves_itself(channel) {
             let name =
                 Name::from_windows_1252(sent.target).ok().filter(|_| channel == Channel::Named);
-            self.events.push_back(Event::Channel(Box::new(ChannelMessage {
-                debt: Debt::new(&self.status, sent.request_id),
-                stay: request.stay,
-                limits: self.limits,
-                prefix,
-                sender: sender.name(),
-                delivery: encode(name.as_ref()),
-            })));
-            return Ok(None);
+            return Ok(Passed::ToHost(prefix, encode(name.as_ref())));
         }
         let target = route(world, sender, channel, sent.target, each(recipient))?;
-        Ok(Some(encode(target.map(Character::name).as_ref())))
+        Ok(Passed::ToPlayers(encode(target.map(Character::name).as_ref())))
     }
 
     fn take_token(

@@ -6,8 +6,11 @@ use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
 use core::sync::atomic::Ordering::SeqCst;
 
+use super::call::Debt;
 use super::language::LanguageState;
-use super::{Abuse, Account, Config, Event, Grant, RelayRequest, Status, Stay, Throttled};
+use super::{
+    Abuse, Account, Config, Event, FixedSetting, Grant, RelayRequest, Status, Stay, Throttled,
+};
 use crate::values::{Bucket, Clock};
 use crate::wire::{DecodeError, Message, Packet};
 use crate::{link, Channel, Ignored, Limits, Rate, ResultCode, Role, Time};
@@ -38,11 +41,10 @@ pub struct Session {
 
 impl Session {
     pub(super) fn new(config: Arc<Config>, role: Role) -> Self {
-        let max_payload = config.limits.max_payload.min(config.link.longest_payload());
         Self {
             role,
             status: Status::new(&config),
-            limits: Limits { max_payload, ..config.limits },
+            limits: Limits { max_payload: config.max_payload(), ..config.limits },
             language: LanguageState::new(&config),
             bucket: Bucket::new(config.limits.rate),
             own_buckets: BTreeMap::new(),
@@ -89,7 +91,8 @@ impl Session {
         self.status.leave_world();
     }
 
-    /// Gives this connection another limit on AddOn messages, as for a game master.
+    /// Gives this connection another limit on AddOn messages, as for a game master. The time
+    /// since its last message earns tokens at the new rate.
     ///
     /// The protocol announces the limit once. So after HELLO, a client that paces itself goes
     /// faster only if [it is told too](crate::client::Session::set_message_rate).
@@ -100,10 +103,15 @@ impl Session {
 
     /// Moves to other settings, such as new texts and languages. A client is told if its language
     /// or the offer changes. The connection keeps its limits, and what it was granted.
-    pub fn reconfigure(&mut self, config: Arc<Config>) {
+    ///
+    /// # Errors
+    /// A setting differs that all of a server's connections must agree on. Nothing has changed.
+    pub fn reconfigure(&mut self, config: Arc<Config>) -> Result<(), FixedSetting> {
+        config.may_replace(&self.config)?;
         let offer_changes = config.languages != self.config.languages;
         self.config = config;
         self.revise_language(offer_changes);
+        Ok(())
     }
 
     /// Gives the new stay, unless this is a login connection or in the world already. An `account`
@@ -161,7 +169,7 @@ impl Session {
                 self.answer_hello(message, &packet);
                 return Ok(());
             }
-            (Message::AddonSend { channel, .. }, true) => {
+            (Message::AddonSend { request_id, channel, .. }, true) => {
                 // Step 1 of the relay's checks.
                 if !self.grant().addon_messages() {
                     return Err(Ignored::NotGranted(message.name()));
@@ -169,7 +177,8 @@ impl Session {
                 let stay = self.status.stay().ok_or(Ignored::NotInWorld)?;
                 let has_open_audience = Channel::from_code(channel)
                     .is_some_and(|it| it != Channel::Server && self.config.serves_itself(it));
-                let request = RelayRequest { now, stay, has_open_audience, packet };
+                let debt = Debt::new(&self.status, request_id);
+                let request = RelayRequest { debt, now, stay, has_open_audience, packet };
                 self.events.push_back(Event::Relay(request));
                 return Ok(());
             }

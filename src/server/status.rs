@@ -55,6 +55,8 @@ pub struct Status(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     stay: AtomicU64,
     pub(super) has_ended: AtomicBool,
+    /// Its writer takes no more AddOn messages, though its reader may not have ended yet.
+    pub(super) has_closed_output: AtomicBool,
     /// The host has written the last batch, though it may not have come for the next.
     pub(super) is_written: AtomicBool,
     /// Set once HELLO_ACK is in the mailbox, so that nothing can overtake it.
@@ -98,6 +100,7 @@ impl Status {
         Self(Arc::new(Shared {
             stay: NEVER_ENTERED.into(),
             has_ended: false.into(),
+            has_closed_output: false.into(),
             is_written: true.into(),
             granted: Once::new(),
             mailbox: Mailbox::new(config.link.reply_budget),
@@ -189,6 +192,15 @@ impl Status {
 
     pub(super) fn own(&self) -> Option<&Declared> {
         self.0.granted.get().map(|(_, own)| own)
+    }
+
+    /// Whether a message for its character could still be written.
+    pub(crate) fn is_listening(&self) -> bool {
+        self.is_in_world() && !self.has_ended() && !self.0.has_closed_output.load(SeqCst)
+    }
+
+    pub(crate) fn is_owed_an_answer(&self) -> bool {
+        self.0.mailbox.is_owed_an_answer()
     }
 
     pub(crate) fn account(&self) -> Option<Account> {

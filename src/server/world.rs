@@ -59,6 +59,9 @@ pub trait Character {
 
     /// The status of its connection. With it, the relay sees by itself when the character lingers,
     /// and refuses to take it for the sender of another connection's message. Default: `None`.
+    ///
+    /// A status follows its connection to the next character. So a character that stays in your
+    /// world after `leave_world` must give its status up, and say that it [lingers](Self::is_lingering).
     fn status(&self) -> Option<&Status> {
         None
     }
@@ -70,9 +73,9 @@ pub trait Character {
     }
 
     /// Whether it stays in the world with no client behind it. Default: it does once the connection
-    /// of its [`status`](Self::status) has ended or left the world.
+    /// of its [`status`](Self::status) has ended, is closing or has left the world.
     fn is_lingering(&self) -> bool {
-        self.status().is_some_and(|status| status.has_ended() || !status.is_in_world())
+        self.status().is_some_and(|status| !status.is_listening())
     }
 
     /// Whether `sender` is on its ignore list. Default: nobody is.

@@ -247,6 +247,7 @@ impl Writer {
     /// the host still holds. Write on until it [has finished](Self::has_finished).
     pub fn finish(&mut self) {
         if self.state == State::Open {
+            self.status.0.has_closed_output.store(true, Relaxed);
             self.mailbox().finish();
             self.wake();
             // The wait for the last output is not cut short by a timer that began with a lag.
@@ -386,6 +387,7 @@ impl Writer {
     }
 
     fn give_up(&mut self, state: State) {
+        self.status.0.has_closed_output.store(true, Relaxed);
         self.mailbox().close();
         self.mailbox().note_drained(self.sender.replies.waiting);
         self.sender.discard();

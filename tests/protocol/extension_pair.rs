@@ -189,8 +189,8 @@ impl Pair {
 
     pub(crate) fn reconfigure(&mut self, config: server::Config) {
         match &mut self.ends {
-            Ends::Hub(_, hub, _) => hub.reconfigure(Arc::new(config)),
-            other => other.session_mut().reconfigure(Arc::new(config)),
+            Ends::Hub(_, hub, _) => hub.reconfigure(Arc::new(config)).unwrap(),
+            other => other.session_mut().reconfigure(Arc::new(config)).unwrap(),
         }
     }
 

@@ -94,7 +94,7 @@ fn a_hub_reconfigures_classic_connections_in_silence_and_later_ones_too() {
     let classic = sim.classic_player("Carl");
     let mut config = serving([notes(1)]);
     config.default_language = p("de");
-    sim.hub.reconfigure(Arc::new(config));
+    sim.hub.reconfigure(Arc::new(config)).unwrap();
     let later = sim.connect(Role::World, asking([notes(1)]));
     assert_eq!(sim.packets(classic), []);
     assert_eq!(sim.hub.session(classic).unwrap().language(), p("de"));
@@ -102,11 +102,31 @@ fn a_hub_reconfigures_classic_connections_in_silence_and_later_ones_too() {
 }
 
 #[test]
+fn what_all_connections_must_agree_on_cannot_change_while_running() {
+    use server::FixedSetting::{MaxPayload, Reserve};
+    let changes: [(fn(&mut server::Config), _); 3] = [
+        (|config| config.limits.max_payload = 1000, MaxPayload),
+        (|config| config.link.max_frame_to_server = 256, MaxPayload),
+        (|config| config.reserve = 1, Reserve),
+    ];
+    for (change, error) in changes {
+        let (mut sim, mut config) = (Sim::new(), server::Config::default());
+        change(&mut config);
+        let mut plain = server::PlainConnection::new(Arc::default(), Role::World);
+        assert_eq!(plain.session_mut().reconfigure(Arc::new(config.clone())), Err(error));
+        assert_eq!(sim.hub.reconfigure(Arc::new(config)), Err(error));
+        let later = sim.connect(Role::World, client::Config::default());
+        let agreement = sim.client(later).agreement().unwrap();
+        assert_eq!((agreement.limits.max_payload, agreement.language), (255, Some(p("fr"))));
+    }
+}
+
+#[test]
 fn an_open_connection_keeps_its_limits_and_its_grant() {
     for layer in layers() {
         let mut pair = Pair::with_notes(layer);
         let mut config = serving([]);
-        (config.limits.max_payload, config.limits.rate.burst) = (1, 0);
+        config.limits.rate.burst = 0;
         config.capabilities = archext::Capabilities::NONE;
         pair.reconfigure(config);
 

@@ -243,6 +243,6 @@ fn a_reply_wakes_the_hosts_waker() {
     sim.hub.set_waker(std::sync::Arc::new(Bell(bell)).into());
     sim.hub.authenticate(alix, None);
     assert_eq!(rung.try_iter().count(), 0);
-    sim.hub.reconfigure(Default::default());
+    sim.hub.reconfigure(Default::default()).unwrap();
     assert_eq!((rung.try_iter().count(), sim.hub.poll_writable()), (1, Some(alix)));
 }

@@ -22,6 +22,7 @@ mod extension_wire;
 mod fallback;
 mod hub;
 mod language;
+mod last_messages;
 mod limits;
 mod link;
 mod negotiation;

@@ -197,15 +197,23 @@ impl Server {
         Ok(recipients)
     }
 
+    /// Nothing can be written to it any more. A sender is not told that of itself.
+    fn is_deaf_to(&self, listener: &Character, sender: &Character) -> bool {
+        let is_closed = |to: usize| self.connections[to].output.is_closed;
+        listener.cid != sender.cid && listener.connection.is_some_and(is_closed)
+    }
+
     fn audience(
         &self,
         sender: &Character,
         message: &Ext,
     ) -> Result<(&'static str, Vec<Character>), u8> {
-        let everyone = self.characters.iter().cloned();
+        let everyone = self.characters.iter().filter(|it| !self.is_deaf_to(it, sender)).cloned();
         match message.number(CHANNEL) {
             1 => {
-                let target = self.named(message.block(TARGET)).filter(|target| !target.lingers);
+                let is_online =
+                    |target: &&Character| !target.lingers && !self.is_deaf_to(target, sender);
+                let target = self.named(message.block(TARGET)).filter(is_online);
                 let target = target.ok_or(TARGET_OFFLINE)?;
                 if !target.connection.is_some_and(|to| self.connections[to].has("addon-msg")) {
                     return Err(TARGET_NO_EXTENSION);

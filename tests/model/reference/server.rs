@@ -3,6 +3,7 @@
 //! It says what must become of each packet. When that happens is the hub's choice, so the stage
 //! calls `parse` and `relay` as the hub gets to them.
 
+use super::result::NOT_AVAILABLE;
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
@@ -222,7 +223,10 @@ impl Server {
             self.leave(number);
         }
         let connection = &mut self.connections[number];
-        (connection.ended, connection.output.is_closed, connection.held) = (true, true, None);
+        if let Some(held) = connection.held.take() {
+            connection.refuse(&held.message, NOT_AVAILABLE);
+        }
+        (connection.ended, connection.output.is_closed) = (true, true);
     }
 
     pub fn parse(&mut self, number: usize, arrival: Duration, packet: Vec<u8>) {

@@ -172,7 +172,8 @@ impl Connection {
             let may_parse = input.poll_news(context, line, reader).is_ready();
             if self.generation != line.shared.generation() {
                 self.generation = line.shared.generation();
-                reader.session_mut().reconfigure(line.shared.config());
+                // The server has checked that they may replace the earlier ones.
+                _ = reader.session_mut().reconfigure(line.shared.config());
             }
             if !may_parse || !self.held.is_empty() {
                 if let Some(event) = reader.poll_queued_event() {

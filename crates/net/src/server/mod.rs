@@ -75,7 +75,7 @@ mod traffic;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use archext::server::Config;
+use archext::server::{Config, FixedSetting};
 use archext::Role;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -95,7 +95,7 @@ impl Server {
     /// A server with no connections.
     ///
     /// # Panics
-    /// It is called outside a tokio runtime.
+    /// It is called outside a tokio runtime. The runtime also needs its timers enabled.
     pub fn new(config: impl Into<Arc<Config>>, options: Options) -> Self {
         Self(Shared::start(config.into(), options))
     }
@@ -123,8 +123,11 @@ impl Server {
 
     /// Gives new settings to all later connections, and to each open one
     /// [as its session takes them](archext::server::Session::reconfigure).
-    pub fn reconfigure(&self, config: impl Into<Arc<Config>>) {
-        self.0.reconfigure(config.into());
+    ///
+    /// # Errors
+    /// They differ in a setting that is fixed. Nothing has changed.
+    pub fn reconfigure(&self, config: impl Into<Arc<Config>>) -> Result<(), FixedSetting> {
+        self.0.reconfigure(config.into())
     }
 
     /// Closes every connection after what was sent, and waits until their sockets are closed.

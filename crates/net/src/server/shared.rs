@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use archext::server::{Config, Reserve};
+use archext::server::{Config, FixedSetting, Reserve};
 use archext::Time;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -84,10 +84,12 @@ impl Shared {
         Arc::clone(&lock(&self.config))
     }
 
-    pub(super) fn reconfigure(&self, config: Arc<Config>) {
+    pub(super) fn reconfigure(&self, config: Arc<Config>) -> Result<(), FixedSetting> {
+        config.may_replace(&self.config())?;
         *lock(&self.config) = config;
         self.generation.fetch_add(1, SeqCst);
         self.registry.all().iter().for_each(|line| line.wake_reader());
+        Ok(())
     }
 
     /// Counts so many packets that may wait, and tells whether they should.

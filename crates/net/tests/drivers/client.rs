@@ -116,7 +116,12 @@ async fn closing_or_dropping_writes_what_was_sent_and_what_waits_for_its_pace() 
         drop(connection);
         if let Some(client) = kept {
             assert_eq!(client.send(game("late")), Err(SendError::NotOpen));
-            assert!(matches!(disconnection(&client), (End::Link(Error::Closed), None)));
+            // This server relays nothing, so some refusals come first.
+            let last = std::iter::from_fn(|| client.wait_event(Some(PATIENCE))).last();
+            let Some(Event::Disconnected { cause, retry_in: None }) = last else {
+                panic!("{last:?}")
+            };
+            assert!(matches!(cause, End::Link(Error::Closed)), "{cause}");
         }
     }
 }

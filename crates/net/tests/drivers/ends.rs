@@ -166,3 +166,17 @@ async fn a_client_that_half_closes_gets_the_answer_that_the_host_still_owes() {
     drop(message);
     assert_eq!(peer.rest().await, [": pong"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_whisper_to_a_closed_handle_is_target_offline() {
+    let town = Town::default();
+    let mut ada = town.join("Ada", AMPLE).await;
+    // Bob's task is busy, as with the database, when he is kicked.
+    let (_peer, mut bob, _) = town.extended(AMPLE).await;
+    town.enter("Bob", &mut bob);
+    bob.handle().close();
+    settle().await;
+    ada.peer.send(addon(archext::Channel::Whisper, "Bob", "x")).await;
+    ada.peer.say("after").await;
+    ada.peer.hears(&["TARGET_OFFLINE"]).await;
+}

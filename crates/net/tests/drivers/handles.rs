@@ -141,7 +141,7 @@ async fn new_settings_reach_an_idle_connection_and_later_ones() {
     settle().await;
     let (mut config, french) = (with_npc_name("Garde"), "fr".parse().unwrap());
     (config.default_language, config.languages) = (french, vec![french]);
-    town.server.reconfigure(config);
+    town.server.reconfigure(config).unwrap();
 
     ada.peer.hears(&["LANGUAGE_ACK"]).await;
     ada.peer.send(ask_texts(1)).await;
