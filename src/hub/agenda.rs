@@ -175,10 +175,15 @@ impl Agenda {
 
     fn set_needs_turn(&mut self, id: ConnectionId, entry: &mut Entry, needs_turn: bool) {
         match (mem::replace(&mut entry.listed.for_turn, needs_turn), needs_turn) {
-            (false, true) => _ = self.needing_turn.insert(id, Vec::new()),
+            (false, true) => self.begin_wait_for(id),
             (true, false) => self.end_wait_for(id),
             _ => {}
         }
+    }
+
+    #[cold]
+    fn begin_wait_for(&mut self, id: ConnectionId) {
+        self.needing_turn.insert(id, Vec::new());
     }
 
     #[cold]

@@ -1,11 +1,12 @@
 use core::cmp::Ordering;
+use core::num::NonZeroU8;
 
-/// Up to `N` bytes held inline, so that prefixes, names and languages are `Copy`. The inline vectors
+/// 1 to `N` bytes held inline, so that prefixes, names and languages are `Copy`. The inline vectors
 /// of `tinyvec` and `arrayvec` cannot be filled in a constant, which `Language::ENGLISH` is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Short<const N: usize> {
     bytes: [u8; N],
-    len: u8,
+    len: NonZeroU8,
 }
 
 impl<const N: usize> Short<N> {
@@ -13,22 +14,22 @@ impl<const N: usize> Short<N> {
     pub(super) fn new(source: &[u8]) -> Option<Self> {
         let mut bytes = [0; N];
         bytes.get_mut(..source.len())?.copy_from_slice(source);
-        let len = u8::try_from(source.len()).ok().filter(|&len| len > 0)?;
+        let len = NonZeroU8::new(source.len().try_into().ok()?)?;
         Some(Self { bytes, len })
     }
 
     pub(super) const fn pair([first, second]: [u8; 2]) -> Self {
         let mut bytes = [0; N];
         (bytes[0], bytes[1]) = (first, second);
-        Self { bytes, len: 2 }
+        Self { bytes, len: NonZeroU8::MIN.saturating_add(1) }
     }
 
     pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..usize::from(self.len)]
+        &self.bytes[..self.len.get().into()]
     }
 
     pub(super) fn as_bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..usize::from(self.len)]
+        &mut self.bytes[..self.len.get().into()]
     }
 
     /// For the owners that admit ASCII only.
