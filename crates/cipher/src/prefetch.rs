@@ -22,7 +22,10 @@ pub(super) fn ends(key: &Blowfish) {
 
 /// Asks for all of a key that is needed now, which beats missing its lines one lookup at a time.
 pub(super) fn whole(key: &Blowfish) {
-    Prefetch::new(Some(key), 1).step(Cache::First);
+    let address = ptr::from_ref(key).addr();
+    for offset in (0..size_of::<Blowfish>()).step_by(CACHE_LINE) {
+        machine::prefetch(address + offset, Cache::First);
+    }
 }
 
 /// The addresses that are still to be fetched.
