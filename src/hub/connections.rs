@@ -300,7 +300,7 @@ impl Hub {
         let status = entry.connection.session().status();
         if status.has_ended() {
             // The host may still route or answer this character's last message.
-            let may_part = !status.is_owed_an_answer();
+            let may_part = !status.takes_replies();
             // Only a last turn can show that the host has written all that it was given.
             if !was_behind {
                 self.agenda.for_writing(id, entry);

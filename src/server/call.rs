@@ -3,41 +3,12 @@
 use alloc::sync::Arc;
 use core::fmt;
 
+use super::debt::Debt;
 use super::{Event, Session, Status, Throttled};
 use crate::extension::{Capability, Flow, InvalidMessage, Operation, Record};
 use crate::values::Bucket;
 use crate::wire::{DecodeError, Packet};
 use crate::{Ignored, ResultCode, Time};
-
-/// A request that the host has taken on. If it is dropped unsettled, the client is refused with
-/// NOT_AVAILABLE, so that every request has one outcome.
-pub(super) struct Debt {
-    pub(super) status: Status,
-    pub(super) request_id: u32,
-    pub(super) is_settled: bool,
-}
-
-impl Debt {
-    /// A connection that ends gracefully waits for it.
-    pub(super) fn new(status: &Status, request_id: u32) -> Self {
-        status.0.mailbox.expect_answer();
-        Self { status: status.clone(), request_id, is_settled: false }
-    }
-
-    pub(super) fn refuse(&mut self, code: ResultCode) {
-        self.is_settled = true;
-        self.status.refuse(self.request_id, code);
-    }
-}
-
-impl Drop for Debt {
-    fn drop(&mut self) {
-        if !self.is_settled {
-            self.refuse(ResultCode::NOT_AVAILABLE);
-        }
-        self.status.0.mailbox.note_answered();
-    }
-}
 
 /// A request or a notice of one of the host's own capabilities, which has passed its limits.
 ///
@@ -64,7 +35,7 @@ impl Call {
 
     /// The connection that it came on.
     pub fn status(&self) -> &Status {
-        &self.debt.status
+        self.debt.status()
     }
 
     /// Answers a request.
@@ -75,8 +46,8 @@ impl Call {
         let code =
             self.operation.answer().ok_or(InvalidMessage::WrongFlow(self.operation.name()))?;
         let packet = self.capability.encode(code, self.debt.request_id, record)?;
-        self.debt.status.ensure_fits_frame(&packet)?;
-        self.debt.status.reply(packet);
+        self.debt.status().ensure_fits_frame(&packet)?;
+        self.debt.status().reply(packet);
         self.debt.is_settled = true;
         Ok(())
     }
@@ -139,7 +110,7 @@ impl Session {
         let bucket = self.own_buckets.entry(shared_by).or_insert_with(|| Bucket::new(rate));
         bucket.take(now).map_err(|_| self.throttle(Throttled::Own(operation)))?;
 
-        let mut debt = Debt::new(&self.status, request_id);
+        let mut debt = Debt::new(self, request_id);
         debt.is_settled = operation.flow == Flow::Notice;
         Ok(Call { debt, capability, operation, record })
     }

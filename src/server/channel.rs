@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::call::Debt;
+use super::debt::Debt;
 use super::delivery::Parts;
 use super::route::{broadcast, each};
 use super::status::Reach;
@@ -52,7 +52,7 @@ impl ChannelMessage {
 
     /// The connection that it came on.
     pub fn status(&self) -> &Status {
-        &self.debt.status
+        self.debt.status()
     }
 
     /// Sends the sender a message from the server, with the same prefix and channel. A long answer
@@ -64,7 +64,7 @@ impl ChannelMessage {
         let (len, limit) = (payload.len(), self.limits.max_payload.into());
         self.limits.check_payload(payload).map_err(|_| InvalidMessage::TooLong { len, limit })?;
         let answer = Parts { sender_cid: 0, sender_name: &[], payload, ..self.delivery.parts() };
-        self.debt.status.push_packet(answer.to_message().to_packet(), Some(self.stay))?;
+        self.status().push_packet(answer.to_message().to_packet(), Some(self.stay))?;
         self.debt.is_settled = true;
         Ok(())
     }

@@ -31,11 +31,10 @@ pub struct Connection {
 impl Connection {
     /// A socket that was just accepted, with a fresh random key.
     pub fn new(config: Arc<Config>, role: Role, key: Key, now: Time) -> Self {
-        let (limits, session) = (config.link, Session::new(config, role));
-        let status = session.status().clone();
+        let (limits, (session, intake)) = (config.link, Session::new(config, role));
         let Link { receiver, sender } =
-            Link::new(Direction::ToClient, &limits, key, now, status.0.clone());
-        let writer = Writer::new(sender, status, &limits);
+            Link::new(Direction::ToClient, &limits, key, now, session.status.0.clone());
+        let writer = Writer::new(sender, intake, &limits);
         Self { reader: Reader::new(receiver, session), writer, has_reported_end: false }
     }
 

@@ -55,25 +55,9 @@ struct Inner {
     mail: VecDeque<Mail>,
     /// How much of `mail` the host was told of.
     announced: usize,
-    intake: Intake,
-    /// How many requests the host has yet to settle.
-    owed: usize,
+    is_closed: bool,
     writer: Option<Waker>,
     paused_reader: Option<Waker>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Intake {
-    #[default]
-    Open,
-    UntilAnswered,
-    Closed,
-}
-
-impl Inner {
-    fn is_closed(&self) -> bool {
-        self.intake == Intake::Closed || self.intake == Intake::UntilAnswered && self.owed == 0
-    }
 }
 
 impl Mailbox {
@@ -92,7 +76,7 @@ impl Mailbox {
         // Set before the test. A writer that queues something after `condition` has changed then
         // waits for this lock, and takes the mail first.
         self.has_mail.store(true, SeqCst);
-        if inner.is_closed() || !condition() {
+        if inner.is_closed || !condition() {
             self.has_mail.store(!inner.mail.is_empty(), SeqCst);
             return false;
         }
@@ -147,40 +131,19 @@ impl Mailbox {
         }
     }
 
-    pub(super) fn expect_answer(&self) {
-        let mut inner = self.inner.lock();
-        if inner.is_closed() {
-            inner.intake = Intake::Closed;
-        }
-        inner.owed += 1;
-    }
-
-    pub(super) fn note_answered(&self) {
-        let mut inner = self.inner.lock();
-        inner.owed -= 1;
-        let is_last = inner.is_closed();
-        drop(inner);
-        if is_last {
-            self.wake_writer();
-        }
-    }
-
-    pub(super) fn is_owed_an_answer(&self) -> bool {
-        self.inner.lock().owed > 0
-    }
-
-    /// Closes once the host has settled every request that it holds.
-    pub(super) fn finish(&self) {
-        self.inner.lock().intake = Intake::UntilAnswered;
+    /// What has been posted is still to be sent.
+    pub(super) fn stop_taking(&self) {
+        self.inner.lock().is_closed = true;
+        self.wake_writer();
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.inner.lock().is_closed()
+        self.inner.lock().is_closed
     }
 
     /// The sending half takes nothing more. What it has taken, it notes as drained by itself.
     pub(super) fn close(&self) {
-        self.inner.lock().intake = Intake::Closed;
+        self.inner.lock().is_closed = true;
         self.note_drained(self.take_all().iter().map(Mail::len).sum());
         let writer = self.inner.lock().writer.take();
         wake(writer);

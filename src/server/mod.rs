@@ -15,6 +15,7 @@ mod call;
 mod channel;
 mod config;
 mod connection;
+mod debt;
 mod delivery;
 mod event;
 mod language;

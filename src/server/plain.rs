@@ -1,5 +1,6 @@
 use alloc::sync::Arc;
 
+use super::debt::Intake;
 use super::{Config, Output, Reply, Session};
 use crate::wire::Packet;
 use crate::{Role, Time};
@@ -15,51 +16,55 @@ use crate::{Role, Time};
 /// If other tasks deliver to this client, queue its replies under the lock that they take. Otherwise
 /// an AddOn message could overtake HELLO_ACK.
 #[derive(Debug)]
-pub struct PlainConnection(Session);
+pub struct PlainConnection {
+    session: Session,
+    _intake: Arc<Intake>,
+}
 
 impl PlainConnection {
     /// A connection that has sent nothing yet.
     pub fn new(config: Arc<Config>, role: Role) -> Self {
-        Self(Session::new(config, role))
+        let (session, _intake) = Session::new(config, role);
+        Self { session, _intake }
     }
 
     /// The session, for the connection's status and texts.
     pub fn session(&self) -> &Session {
-        &self.0
+        &self.session
     }
 
     /// The session, to authenticate, enter, leave and relay.
     pub fn session_mut(&mut self) -> &mut Session {
-        &mut self.0
+        &mut self.session
     }
 
     /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
     pub fn handle_packet(&mut self, now: Time, packet: Packet) {
-        self.0.handle_packet(now, packet);
+        self.session.handle_packet(now, packet);
     }
 
     /// The next reply to send, or else the next event.
     pub fn poll_output(&mut self) -> Option<Output> {
         self.poll_reply()
             .map(Output::Reply)
-            .or_else(|| self.0.events.pop_front().map(Output::Event))
+            .or_else(|| self.session.events.pop_front().map(Output::Event))
     }
 
     /// The next reply to send, leaving the events for later.
     #[must_use]
     pub fn poll_reply(&mut self) -> Option<Reply> {
-        self.0.status.0.mailbox.take_reply().map(Reply)
+        self.session.status.0.mailbox.take_reply().map(Reply)
     }
 
     /// Has `waker` woken by each reply, which a [`Call`](super::Call) or a
     /// [`Status`](super::Status) may queue from another task.
     pub fn set_waker(&mut self, waker: core::task::Waker) {
-        self.0.status.0.mailbox.set_writer(waker);
+        self.session.status.0.mailbox.set_writer(waker);
     }
 }
 
 impl Drop for PlainConnection {
     fn drop(&mut self) {
-        self.0.status.0.mailbox.close();
+        self.session.status.0.mailbox.close();
     }
 }

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::fmt;
 use core::ops::ControlFlow;
 
-use super::call::Debt;
+use super::debt::Debt;
 use super::route::{each, route};
 use super::{ChannelMessage, Character, Delivery, Event, Outcome, Report};
 use super::{Reserve, Session, Stay, Throttled, World};

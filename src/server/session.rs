@@ -3,10 +3,10 @@
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, VecDeque};
-use alloc::sync::Arc;
+use alloc::sync::{Arc, Weak};
 use core::sync::atomic::Ordering::SeqCst;
 
-use super::call::Debt;
+use super::debt::{Debt, Intake};
 use super::language::LanguageState;
 use super::{
     Abuse, Account, Config, Event, FixedSetting, Grant, RelayRequest, Status, Stay, Throttled,
@@ -28,6 +28,7 @@ pub struct Session {
     pub(super) config: Arc<Config>,
     pub(super) role: Role,
     pub(super) status: Status,
+    pub(super) intake: Weak<Intake>,
     /// What HELLO_ACK announces, which a new `config` cannot take back.
     pub(super) limits: Limits,
     pub(super) language: LanguageState,
@@ -40,10 +41,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(config: Arc<Config>, role: Role) -> Self {
-        Self {
+    /// The intake is for whatever sends its replies.
+    pub(super) fn new(config: Arc<Config>, role: Role) -> (Self, Arc<Intake>) {
+        let intake = Arc::new(Intake(Status::new(&config)));
+        let session = Self {
             role,
-            status: Status::new(&config),
+            status: intake.0.clone(),
+            intake: Arc::downgrade(&intake),
             limits: Limits { max_payload: config.max_payload(), ..config.limits },
             language: LanguageState::new(&config),
             bucket: Bucket::new(config.limits.rate),
@@ -52,7 +56,8 @@ impl Session {
             throttled: 0,
             events: VecDeque::new(),
             config,
-        }
+        };
+        (session, intake)
     }
 
     /// The live view of this connection, to keep on the player.
@@ -177,7 +182,7 @@ impl Session {
                 let stay = self.status.stay().ok_or(Ignored::NotInWorld)?;
                 let has_open_audience = Channel::from_code(channel)
                     .is_some_and(|it| it != Channel::Server && self.config.serves_itself(it));
-                let debt = Debt::new(&self.status, request_id);
+                let debt = Debt::new(self, request_id);
                 let request = RelayRequest { debt, now, stay, has_open_audience, packet };
                 self.events.push_back(Event::Relay(request));
                 return Ok(());

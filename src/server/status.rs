@@ -199,8 +199,9 @@ impl Status {
         self.is_in_world() && !self.has_ended() && !self.0.has_closed_output.load(SeqCst)
     }
 
-    pub(crate) fn is_owed_an_answer(&self) -> bool {
-        self.0.mailbox.is_owed_an_answer()
+    /// After its writer has finished, a connection takes replies only while the host owes it one.
+    pub(crate) fn takes_replies(&self) -> bool {
+        !self.0.mailbox.is_closed()
     }
 
     pub(crate) fn account(&self) -> Option<Account> {

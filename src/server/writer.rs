@@ -5,6 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
+use super::debt::Intake;
 use super::mailbox::{Mail, Mailbox};
 use super::{Delivery, Reply, Reserve, Status};
 use crate::link::{self, Outgoing, Sender};
@@ -53,6 +54,8 @@ pub struct Writer {
     sender: Sender,
     status: Status,
     state: State,
+    /// Given up when the writer takes nothing new.
+    intake: Option<Arc<Intake>>,
     /// What the last `poll_transmit` left with the host.
     unwritten: usize,
     /// `poll_ready` has found nothing, so the next packet must wake its caller.
@@ -80,10 +83,11 @@ enum State {
 }
 
 impl Writer {
-    pub(super) fn new(sender: Sender, status: Status, config: &link::Config) -> Self {
+    pub(super) fn new(sender: Sender, intake: Arc<Intake>, config: &link::Config) -> Self {
         Self {
             sender,
-            status,
+            status: intake.0.clone(),
+            intake: Some(intake),
             state: State::Open,
             unwritten: 0,
             is_asleep: false,
@@ -248,8 +252,7 @@ impl Writer {
     pub fn finish(&mut self) {
         if self.state == State::Open {
             self.status.0.has_closed_output.store(true, Relaxed);
-            self.mailbox().finish();
-            self.wake();
+            self.intake = None;
             // The wait for the last output is not cut short by a timer that began with a lag.
             (self.state, self.timer) = (State::Finishing, None);
             self.review();
