@@ -15,7 +15,6 @@ use core::hint::black_box;
 use core::mem::MaybeUninit;
 
 use super::machine::vbmi::{fill, from_bytes, from_words, load, opaque, store};
-use super::machine::Cache;
 use super::prefetch::Prefetch;
 use super::{Block, Blowfish, SBoxes, Subkeys, ROUNDS};
 
@@ -100,7 +99,7 @@ fn batches<const N: usize>(
     let subkey_bytes = subkeys.map(u32::to_le_bytes);
     let minus_one = opaque(_mm512_set1_epi8(-1));
     for subkey in &black_box(&subkey_bytes)[1..=ROUNDS] {
-        prefetch.step(Cache::Second);
+        prefetch.step();
         let mixed = feistel(black_box(tables), &left, minus_one);
         for n in 0..N {
             for plane in 0..4 {

@@ -11,32 +11,18 @@ pub(super) fn whole_blocks(bytes: &mut [u8]) -> &mut [Block] {
     unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len() / BLOCK_LEN) }
 }
 
-/// How near to the processor a prefetch brings its line.
-#[derive(Clone, Copy)]
-pub(super) enum Cache {
-    /// For tables that are read at random.
-    First,
-    /// For tables that are read once, in order. More lines can be on their way to this one.
-    #[cfg(avx512)]
-    Second,
-}
-
 /// Asks for the cache line at `address`, on x86-64.
-pub(super) fn prefetch(address: usize, cache: Cache) {
+pub(super) fn prefetch(address: usize) {
     #[cfg(sse2)]
     // SAFETY: a prefetch is a hint that neither faults nor reads on the program's behalf, so any
     // address will do. Every x86-64 processor has it.
     unsafe {
         use core::arch::x86_64 as x86;
         let line = core::ptr::without_provenance(address);
-        match cache {
-            Cache::First => x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(line),
-            #[cfg(avx512)]
-            Cache::Second => x86::_mm_prefetch::<{ x86::_MM_HINT_T1 }>(line),
-        }
+        x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(line);
     }
     #[cfg(not(sse2))]
-    let _ = (address, cache);
+    let _ = address;
 }
 
 /// Returns `value`, but hides from the x86-64 optimiser where it came from.

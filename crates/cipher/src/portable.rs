@@ -2,7 +2,7 @@
 
 use core::array;
 
-use super::machine::{opaque, Cache};
+use super::machine::opaque;
 use super::prefetch::Prefetch;
 use super::{Block, Blowfish, SBoxes, Subkeys, ROUNDS};
 
@@ -61,7 +61,7 @@ fn group<const N: usize>(
     // Two rounds at a time, so that the halves need not change places.
     for pair in 0..ROUNDS / 2 {
         let (first, second) = (subkeys[2 * pair + 1], subkeys[2 * pair + 2]);
-        prefetch.step(Cache::First);
+        prefetch.step();
         for i in 0..N {
             right[i] = opaque(right[i] ^ first ^ feistel(sboxes, left[i]));
         }

@@ -5,7 +5,7 @@
 
 use core::ptr;
 
-use super::machine::{self, Cache};
+use super::machine;
 use super::Blowfish;
 
 const CACHE_LINE: usize = 64;
@@ -16,15 +16,15 @@ const PAIRS: usize = size_of::<Blowfish>().div_ceil(PAIR);
 /// a line, so this is worth doing well ahead.
 pub(super) fn ends(key: &Blowfish) {
     let address = ptr::from_ref(key).addr();
-    machine::prefetch(address, Cache::First);
-    machine::prefetch(address + size_of::<Blowfish>() - 1, Cache::First);
+    machine::prefetch(address);
+    machine::prefetch(address + size_of::<Blowfish>() - 1);
 }
 
 /// Asks for all of a key that is needed now, which beats missing its lines one lookup at a time.
 pub(super) fn whole(key: &Blowfish) {
     let address = ptr::from_ref(key).addr();
     for offset in (0..size_of::<Blowfish>()).step_by(CACHE_LINE) {
-        machine::prefetch(address + offset, Cache::First);
+        machine::prefetch(address + offset);
     }
 }
 
@@ -43,12 +43,12 @@ impl Prefetch {
     }
 
     #[inline(always)]
-    pub(super) fn step(&mut self, cache: Cache) {
+    pub(super) fn step(&mut self) {
         if self.next < self.end {
             let stop = self.end.min(self.next + self.step_len);
             while self.next < stop {
-                machine::prefetch(self.next, cache);
-                machine::prefetch(self.next + CACHE_LINE, cache);
+                machine::prefetch(self.next);
+                machine::prefetch(self.next + CACHE_LINE);
                 self.next += PAIR;
             }
         }
