@@ -40,7 +40,8 @@ impl PlainConnection {
 
     /// Takes a plain packet that arrived at `now`. One that is not 0xAC comes back as an event.
     pub fn handle_packet(&mut self, now: Time, packet: Packet) {
-        self.session.handle_packet(now, packet);
+        let event = self.session.handle_packet(now, packet);
+        self.session.events.extend(event);
     }
 
     /// The next reply to send, or else the next event.

@@ -121,7 +121,9 @@ impl Reader {
             match self.screen.poll_event(&mut self.receiver, arrival) {
                 Ok(Some(event)) => {
                     let arrival = self.arrivals.of_last_frame(&self.receiver);
-                    self.session.handle_link_event(arrival, event);
+                    if let Some(event) = self.session.handle_link_event(arrival, event) {
+                        return Ok(Some(event));
+                    }
                 }
                 Ok(None) => {
                     self.arrivals = Arrivals::default();

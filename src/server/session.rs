@@ -140,39 +140,44 @@ impl Session {
         self.events.pop_front()
     }
 
-    pub(super) fn handle_link_event(&mut self, arrival: Time, event: link::Event) {
-        let event = match event {
-            link::Event::Packet(packet) => return self.handle_packet(arrival, packet),
-            link::Event::Connected => Event::Connected,
+    /// As [`handle_packet`](Self::handle_packet).
+    #[must_use]
+    pub(super) fn handle_link_event(&mut self, arrival: Time, event: link::Event) -> Option<Event> {
+        match event {
+            link::Event::Packet(packet) => self.handle_packet(arrival, packet),
+            link::Event::Connected => Some(Event::Connected),
             link::Event::UnknownOperation(code) => {
-                Event::Ignored(Ignored::UnknownHandshakeOperation(code))
+                Some(Event::Ignored(Ignored::UnknownHandshakeOperation(code)))
             }
             link::Event::ClearPacket(packet_type) => {
-                Event::Ignored(Ignored::ClearPacket(packet_type))
+                Some(Event::Ignored(Ignored::ClearPacket(packet_type)))
             }
-        };
-        self.events.push_back(event);
-    }
-
-    pub(super) fn handle_packet(&mut self, arrival: Time, packet: Packet) {
-        let now = self.clock.tick(arrival);
-        if packet.packet_type() != Packet::EXTENSION {
-            self.events.push_back(Event::GamePacket(packet));
-        } else if let Err(reason) = self.handle_message(now, packet) {
-            self.events.push_back(Event::Ignored(reason));
         }
     }
 
-    fn handle_message(&mut self, now: Time, packet: Packet) -> Result<(), Ignored> {
+    /// Gives the event that the packet itself is, if it is one. Any that it causes go in `events`.
+    /// Passing the first through that queue too would add 5% to a short whisper.
+    #[must_use]
+    pub(super) fn handle_packet(&mut self, arrival: Time, packet: Packet) -> Option<Event> {
+        let now = self.clock.tick(arrival);
+        if packet.packet_type() != Packet::EXTENSION {
+            return Some(Event::GamePacket(packet));
+        }
+        self.handle_message(now, packet).unwrap_or_else(|reason| Some(Event::Ignored(reason)))
+    }
+
+    fn handle_message(&mut self, now: Time, packet: Packet) -> Result<Option<Event>, Ignored> {
         let message = match Message::decode(&packet) {
-            Err(DecodeError::UnknownOperation(code)) => return self.handle_own(now, code, &packet),
+            Err(DecodeError::UnknownOperation(code)) => {
+                return self.handle_own(now, code, &packet).map(|()| None)
+            }
             decoded => decoded?,
         };
         let (request_id, outcome) = match (message, self.status.has_negotiated()) {
             (Message::Hello { .. }, true) => return Err(Ignored::Repeated(message.name())),
             (Message::Hello { .. }, false) => {
                 self.answer_hello(message, &packet);
-                return Ok(());
+                return Ok(None);
             }
             (Message::AddonSend { request_id, channel, .. }, true) => {
                 // Step 1 of the relay's checks.
@@ -184,8 +189,7 @@ impl Session {
                     .is_some_and(|it| it != Channel::Server && self.config.serves_itself(it));
                 let debt = Debt::new(self, request_id);
                 let request = RelayRequest { debt, now, stay, has_open_audience, packet };
-                self.events.push_back(Event::Relay(request));
-                return Ok(());
+                return Ok(Some(Event::Relay(request)));
             }
             (Message::SetLanguage { request_id, language }, true) => {
                 (request_id, self.set_language(now, request_id, language))
@@ -204,7 +208,7 @@ impl Session {
         if let Err(code) = outcome {
             self.status.refuse(request_id, code);
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Counts a request that found no token, and gives its refusal.
