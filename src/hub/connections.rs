@@ -88,6 +88,7 @@ impl Hub {
     pub fn accept(&mut self, role: Role, key: Key, now: Time) -> ConnectionId {
         let mut connection = Connection::new(Arc::clone(&self.config), role, key, now);
         connection.writer.draw_on(&self.reserve);
+        connection.session_mut().is_in_hub = true;
         self.told = self.told.max(now);
         ConnectionId(self.entries.insert(|slot| {
             connection.writer.set_waker(self.agenda.bell(ConnectionId(slot)));
@@ -103,7 +104,9 @@ impl Hub {
     pub fn finish(&mut self, id: ConnectionId) {
         self.part_from_character(id);
         self.update(id, |entry| {
-            entry.held = None;
+            if let Some(request) = entry.held.take() {
+                entry.connection.session_mut().decline(request);
+            }
             entry.connection.finish();
         });
     }

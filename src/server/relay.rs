@@ -15,7 +15,8 @@ use crate::{Channel, Ignored, Name, Prefix, ResultCode, Time};
 /// is dropped instead, it is refused with NOT_AVAILABLE.
 #[must_use = "pass it to `Session::relay`"]
 pub struct RelayRequest {
-    pub(super) debt: Debt,
+    /// `None` within a hub, which drops no request and parses nothing behind one.
+    pub(super) debt: Option<Debt>,
     pub(super) now: Time,
     pub(super) stay: Stay,
     /// It is on a channel that the host routes, and so may reach anybody.
@@ -27,6 +28,7 @@ pub struct RelayRequest {
 /// The fields of an ADDON_SEND.
 #[derive(Clone, Copy, Default)]
 struct Sent<'a> {
+    request_id: u32,
     prefix: &'a [u8],
     channel: u8,
     target: &'a [u8],
@@ -55,7 +57,7 @@ impl RelayRequest {
         sender: &'w W::Character,
         mut is_wanted: impl FnMut(&W::Character) -> bool,
     ) -> Option<&'w W::Character> {
-        let (sent, mut found) = (Sent::of(&self.packet), None);
+        let (sent, mut found) = (self.sent(), None);
         let routed =
             route(world, sender, Channel::from_code(sent.channel)?, sent.target, |recipient| {
                 found = is_wanted(recipient).then_some(recipient);
@@ -63,30 +65,29 @@ impl RelayRequest {
             });
         routed.ok().and(found)
     }
-}
 
-impl<'a> Sent<'a> {
-    fn of(packet: &'a Packet) -> Self {
-        match Message::decode(packet) {
-            Ok(Message::AddonSend { prefix, channel, target, payload, .. }) => {
-                Self { prefix, channel, target, payload }
+    /// The session has given it its outcome.
+    fn settle(self) {
+        if let Some(mut debt) = self.debt {
+            debt.is_settled = true;
+        }
+    }
+
+    fn sent(&self) -> Sent<'_> {
+        match Message::decode(&self.packet) {
+            Ok(Message::AddonSend { request_id, prefix, channel, target, payload }) => {
+                Sent { request_id, prefix, channel, target, payload }
             }
-            _ => Self::default(),
+            _ => Sent::default(),
         }
     }
 }
 
-/// Where a message goes that has passed the checks.
-enum Passed {
-    ToPlayers(Delivery),
-    ToHost(Prefix, Delivery),
-}
-
 impl fmt::Debug for RelayRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sent = Sent::of(&self.packet);
+        let sent = self.sent();
         f.debug_struct("RelayRequest")
-            .field("request_id", &self.debt.request_id)
+            .field("request_id", &sent.request_id)
             .field("channel", &sent.channel)
             .field("payload_len", &sent.payload.len())
             .finish_non_exhaustive()
@@ -116,26 +117,17 @@ impl Session {
             self.disown(request);
             return None;
         }
-        let RelayRequest { mut debt, now, stay, packet, .. } = request;
-        let (sent, mut recipients) = (Sent::of(&packet), 0);
-        let passed = self.check_and_route(now, sent, world, sender, |character| {
+        let (sent, mut recipients) = (request.sent(), 0);
+        let routed = self.check_and_route(&request, sent, world, sender, |character| {
             recipients += 1;
             recipient(character);
         });
-        let (outcome, delivery) = match passed {
-            Ok(Passed::ToPlayers(delivery)) => {
-                debt.is_settled = true;
-                (Outcome::Relayed { recipients }, Some(delivery))
-            }
-            Ok(Passed::ToHost(prefix, delivery)) => {
-                let (limits, sender) = (self.limits, sender.name());
-                let message = ChannelMessage { debt, stay, limits, prefix, sender, delivery };
-                self.events.push_back(Event::Channel(Box::new(message)));
-                (Outcome::Taken, None)
-            }
+        let outcome = match routed {
+            Ok(Some(_)) => Outcome::Relayed { recipients },
+            Ok(None) => Outcome::Taken,
             Err(code) => {
-                debt.refuse(code);
-                (Outcome::Refused(code), None)
+                self.status.refuse(sent.request_id, code);
+                Outcome::Refused(code)
             }
         };
         if self.config.report_messages {
@@ -147,28 +139,35 @@ impl Session {
                 outcome,
             })));
         }
-        delivery
+        request.settle();
+        routed.ok().flatten()
     }
 
     /// Reports a request that is not from this connection's present character.
-    pub(crate) fn disown(&mut self, mut request: RelayRequest) {
-        request.debt.is_settled = true;
+    pub(crate) fn disown(&mut self, request: RelayRequest) {
         self.events.push_back(Event::Ignored(Ignored::WrongSender));
+        request.settle();
     }
 
-    /// Steps 2 to 6.
+    /// Refuses a request that will never be relayed.
+    pub(crate) fn decline(&mut self, request: RelayRequest) {
+        self.status.refuse(request.sent().request_id, ResultCode::NOT_AVAILABLE);
+        request.settle();
+    }
+
+    /// Steps 2 to 6. Gives `None` if the host takes the last.
     fn check_and_route<'w, W: World>(
         &mut self,
-        now: Time,
+        request: &RelayRequest,
         sent: Sent<'_>,
         world: &'w W,
         sender: &'w W::Character,
         recipient: impl FnMut(&'w W::Character),
-    ) -> Result<Passed, ResultCode> {
+    ) -> Result<Option<Delivery>, ResultCode> {
         ensure_may_chat(world, sender)?;
         let prefix = Prefix::from_player(sent.prefix)?;
         self.limits.check_payload(sent.payload)?;
-        self.take_token(now, sent, sender, prefix)?;
+        self.take_token(request.now, sent, sender, prefix)?;
         let channel = Channel::from_code(sent.channel).ok_or(ResultCode::NOT_AVAILABLE)?;
 
         let encode = |target: Option<&Name>| {
@@ -183,10 +182,18 @@ impl Session {
         if self.config.serves_itself(channel) {
             let name =
                 Name::from_windows_1252(sent.target).ok().filter(|_| channel == Channel::Named);
-            return Ok(Passed::ToHost(prefix, encode(name.as_ref())));
+            self.events.push_back(Event::Channel(Box::new(ChannelMessage {
+                debt: Debt::new(self, sent.request_id),
+                stay: request.stay,
+                limits: self.limits,
+                prefix,
+                sender: sender.name(),
+                delivery: encode(name.as_ref()),
+            })));
+            return Ok(None);
         }
         let target = route(world, sender, channel, sent.target, each(recipient))?;
-        Ok(Passed::ToPlayers(encode(target.map(Character::name).as_ref())))
+        Ok(Some(encode(target.map(Character::name).as_ref())))
     }
 
     fn take_token(

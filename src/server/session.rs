@@ -35,6 +35,7 @@ pub struct Session {
     pub(super) bucket: Bucket,
     /// Those of the host's own operations, each made when it is first used.
     pub(super) own_buckets: BTreeMap<u8, Bucket>,
+    pub(crate) is_in_hub: bool,
     clock: Clock,
     throttled: u64,
     pub(super) events: VecDeque<Event>,
@@ -52,6 +53,7 @@ impl Session {
             language: LanguageState::new(&config),
             bucket: Bucket::new(config.limits.rate),
             own_buckets: BTreeMap::new(),
+            is_in_hub: false,
             clock: Clock::default(),
             throttled: 0,
             events: VecDeque::new(),
@@ -187,7 +189,7 @@ impl Session {
                 let stay = self.status.stay().ok_or(Ignored::NotInWorld)?;
                 let has_open_audience = Channel::from_code(channel)
                     .is_some_and(|it| it != Channel::Server && self.config.serves_itself(it));
-                let debt = Debt::new(self, request_id);
+                let debt = (!self.is_in_hub).then(|| Debt::new(self, request_id));
                 let request = RelayRequest { debt, now, stay, has_open_audience, packet };
                 return Ok(Some(Event::Relay(request)));
             }
