@@ -133,7 +133,6 @@ impl Agenda {
     }
 
     /// Follows a change to its output alone, and leaves its reader out of the processor's cache.
-    #[inline]
     pub(super) fn review_output(&mut self, id: ConnectionId, entry: &mut Entry) {
         if entry.listed.deadline.is_some() || entry.connection.writer.has_deadline() {
             self.set_deadline(id, entry, entry.connection.poll_timeout());

@@ -201,7 +201,6 @@ impl Hub {
     }
 
     /// The next connection that has new output.
-    #[inline]
     pub fn poll_writable(&mut self) -> Option<ConnectionId> {
         loop {
             let listed = self.agenda.writing.pop_front();
@@ -215,7 +214,6 @@ impl Hub {
     }
 
     /// Refills `out` with a connection's bytes if it is empty, and tells whether it has any to write.
-    #[inline]
     pub fn poll_transmit(&mut self, id: ConnectionId, out: &mut WriteBuffer) -> bool {
         let Some(mut entry) = self.entries.get_mut(id.0) else { return false };
         let mut after_next = None;

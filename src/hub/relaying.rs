@@ -21,7 +21,6 @@ enum Obstacle {
 impl Hub {
     /// As [`Connection::deliver`](crate::server::Connection::deliver), for the server's own
     /// messages and those of other world processes.
-    #[inline]
     pub fn deliver(&mut self, id: ConnectionId, delivery: &Delivery) -> Result<(), HubError> {
         let entry = self.entries.get_mut(id.0).ok_or(HubError::UnknownConnection)?;
         if let Err(error) = entry.connection.deliver(delivery) {
@@ -137,7 +136,6 @@ impl Hub {
     }
 }
 
-#[inline]
 fn note(recipient: &Player<ConnectionId>, local: &mut Vec<ConnectionId>, remote: &mut Vec<Name>) {
     match recipient.behind {
         Behind::Session(id, ..) | Behind::Told(Presence::Connected(id, _), _) => local.push(id),

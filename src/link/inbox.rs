@@ -55,7 +55,6 @@ impl Inbox {
     }
 
     /// Takes the next packet, if all of it is there.
-    #[inline(always)]
     pub(super) fn next(
         &mut self,
         direction: Direction,

@@ -153,7 +153,6 @@ impl Receiver {
         (is_early && packet_type != Packet::EXTENSION).then_some(Event::ClearPacket(packet_type))
     }
 
-    #[inline(always)]
     pub(super) fn next(&mut self, limit: usize) -> Result<Option<Arrived>, Error> {
         if let Some(failure) = self.failure {
             return Err(failure);

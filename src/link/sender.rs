@@ -145,7 +145,6 @@ impl Sender {
     }
 
     /// The same, while the key of the `next` sender to be drained is fetched into the cache.
-    #[inline(always)]
     pub(crate) fn poll_transmit_before(
         &mut self,
         out: &mut WriteBuffer,
@@ -188,7 +187,6 @@ impl Sender {
         self.game.waiting + self.replies.waiting + self.deliveries.waiting
     }
 
-    #[inline]
     pub(crate) fn push(&mut self, outgoing: Outgoing) {
         outgoing.budget(&mut self.game, &mut self.replies, &mut self.deliveries).waiting +=
             outgoing.as_bytes().len();

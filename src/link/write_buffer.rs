@@ -84,7 +84,6 @@ impl WriteBuffer {
     }
 
     /// Says that all of it was written.
-    #[inline]
     pub fn clear(&mut self) {
         if let Some(owner) = &self.owner {
             owner.note_written();
@@ -95,7 +94,6 @@ impl WriteBuffer {
     }
 
     /// From now on the buffer shows the bytes of `claimant`, and nobody else's.
-    #[inline(always)]
     pub(super) fn claim(&mut self, claimant: &mut Claimant) {
         if self.is_of(claimant) {
             return;

@@ -127,7 +127,6 @@ impl Connection {
     }
 
     /// As [`Writer::deliver`].
-    #[inline]
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
         self.writer.deliver(delivery)
     }
@@ -143,7 +142,6 @@ impl Connection {
     }
 
     /// As [`Writer::poll_transmit_before`].
-    #[inline(always)]
     pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
         self.writer.poll_transmit_before(out, next.map(|next| &next.writer))
     }

@@ -139,7 +139,6 @@ impl Writer {
     /// # Errors
     /// It does not take AddOn messages, its character has left, or it reads too slowly. Drops also
     /// come as [`Event::DeliveriesDropped`](super::Event::DeliveriesDropped).
-    #[inline(always)]
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), DeliveryError> {
         if self.state != State::Open || !self.status.grant().addon_messages() {
             return Err(DeliveryError::NotGranted);
@@ -224,7 +223,6 @@ impl Writer {
 
     /// The same, for a host that drains many writers in a row. The `fast-cipher` kernel meanwhile
     /// fetches the key of `next` into the processor's cache.
-    #[inline(always)]
     pub fn poll_transmit_before(&mut self, out: &mut WriteBuffer, next: Option<&Self>) -> bool {
         if matches!(self.state, State::Failed | State::Abandoned) {
             return false;

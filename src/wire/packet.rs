@@ -82,7 +82,6 @@ impl Packet {
     }
 
     /// The packet that `bytes` start with.
-    #[inline(always)]
     pub(crate) fn leading(mut bytes: Bytes) -> Result<Self, InvalidPacket> {
         let mut header = Cursor(&bytes);
         if header.u8() != Some(OPENING) {
