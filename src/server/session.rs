@@ -85,6 +85,8 @@ impl Session {
 
     /// Takes over the character that was on the connection `previous`, whether that has dropped or
     /// is still open. The account and its language come along, with no need to authenticate.
+    ///
+    /// For a character of a roster, call [`Roster::resume`](super::Roster::resume) instead.
     pub fn resume(&mut self, previous: &Status) {
         if self.role == Role::World && *previous != self.status {
             self.adopt(previous.account());

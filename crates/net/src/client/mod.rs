@@ -156,6 +156,9 @@ impl Client {
 
     /// Lends the session, to enter the world, send messages and make requests. The network thread
     /// waits meanwhile, so keep `action` brief.
+    ///
+    /// `action` must not use this client, or run Lua that is bound to it. Either would wait for ever
+    /// for the lock that this call holds.
     pub fn with_session<T>(&self, action: impl FnOnce(&mut Session) -> T) -> T {
         self.0.change(|state| action(state.as_mut()))
     }

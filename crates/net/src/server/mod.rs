@@ -30,7 +30,9 @@
 //!             other => println!("{name}: {other:?}"),
 //!         }
 //!     }
-//!     Some(world.lock().ok()?.leave(player))
+//!     let mut world = world.lock().ok()?;
+//!     // This is false if another connection has resumed the character.
+//!     connection.session().status().is_in_world().then(|| world.leave(player))
 //! }
 //!
 //! #[tokio::main]
