@@ -114,6 +114,12 @@ fn a_text_that_has_one_reading_needs_no_flag() {
 }
 
 #[test]
+fn a_separator_within_quotes_leaves_no_doubt_though_each_row_ends_in_one() {
+    let server = serve_texts(format!("{HEADER}quest_name,1,,\"a, b\"\n").replace('\n', ",\n"));
+    assert_eq!(quest_name(&server, "fr", 1), "a, b");
+}
+
+#[test]
 fn where_the_readings_differ_the_error_names_both_flags_and_each_gives_its_own() {
     let enclosed = |cell: &str| {
         format!("{HEADER}\"quest_name\",1,\\N,\"{cell}\"\n\"quest_name\",2,\"\",\"\"\n")

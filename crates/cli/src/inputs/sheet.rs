@@ -163,13 +163,14 @@ impl Rows<'_> {
         Row { kind, id, language, text: (!is_null).then_some(text) }
     }
 
-    /// Whether all the remaining rows fit the header.
+    /// Whether the present row and all later ones have as many cells as the header, as an export's do.
     fn is_well_formed(&mut self) -> bool {
-        loop {
+        while self.record.cells.is_empty() || self.record.cells.len() == self.header.width {
             match self.advance() {
                 Ok(true) => {}
                 outcome => return outcome.is_ok(),
             }
         }
+        false
     }
 }
