@@ -1,4 +1,5 @@
 use alloc::boxed::Box;
+use core::mem;
 
 use super::{Config, Event, Session};
 use crate::link::{self, Key, Link, Outgoing, Screen, Verdict};
@@ -39,6 +40,8 @@ struct Socket {
     /// When the latest input came. It follows a clock that steps back, or it would look like a jump
     /// forward once that input is parsed.
     arrival: Time,
+    /// How many of the session's packets wait in the link, ahead of a game packet.
+    queued: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +67,7 @@ impl Connection {
         while self.parse_frame() == Ok(true) {}
         self.session.begin(role);
         let link = Link::client(&self.session.config.link, key, now);
-        self.socket = Some(Socket { link, stage: Stage::Open, arrival: now });
+        self.socket = Some(Socket { link, stage: Stage::Open, arrival: now, queued: 0 });
     }
 
     /// Ends the connection gracefully. It takes nothing new, and what is queued still goes out at
@@ -166,9 +169,11 @@ impl Connection {
             .socket
             .as_mut()
             .filter(|socket| socket.stage == Stage::Open && !self.session.is_finishing());
-        let sender = socket.ok_or(link::SendError::NotOpen)?.link.open_sender()?;
+        let Socket { link, queued, .. } = socket.ok_or(link::SendError::NotOpen)?;
+        let sender = link.open_sender()?;
         if let Some(earlier) = self.session.poll_unpaced() {
             sender.push(Outgoing::Reply(earlier));
+            *queued += 1;
         }
         sender.send_game_packet(packet)
     }
@@ -178,7 +183,7 @@ impl Connection {
     /// An empty `out` says that its bytes were written by `now`. So read the clock anew after a
     /// write that may have blocked, and call until this gives `false`.
     pub fn poll_transmit(&mut self, now: Time, out: &mut WriteBuffer) -> bool {
-        let Some(Socket { link, stage, arrival }) = &mut self.socket else { return false };
+        let Some(Socket { link, stage, arrival, queued }) = &mut self.socket else { return false };
         *arrival = now.min(*arrival);
         let unwritten = link.sender.unwritten(out);
         // What an ended connection has not written is reported as failed, so it must not go out.
@@ -189,9 +194,8 @@ impl Connection {
         if unwritten > 0 {
             return true;
         }
-        // Asking would tell the session that a packet of its own is written, while it is still queued.
-        if let Some(sender) = link.open_sender().ok().filter(|sender| sender.replies.waiting == 0) {
-            if let Some(packet) = self.session.poll_packet(now) {
+        if let Ok(sender) = link.open_sender() {
+            if let Some(packet) = self.session.poll_packet(now, mem::take(queued)) {
                 sender.push(Outgoing::Reply(packet));
             }
         }

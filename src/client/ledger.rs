@@ -37,10 +37,10 @@ impl Ledger {
         }
     }
 
-    pub(super) fn start_timers(&mut self, deadline: Time) {
-        for awaited in
-            self.awaited.iter_mut().rev().take_while(|awaited| awaited.deadline.is_none())
-        {
+    /// All requests are written now, but for the last `unwritten`.
+    pub(super) fn start_timers(&mut self, deadline: Time, unwritten: usize) {
+        let written = self.awaited.iter_mut().rev().skip(unwritten);
+        for awaited in written.take_while(|awaited| awaited.deadline.is_none()) {
             awaited.deadline = Some(deadline);
         }
     }

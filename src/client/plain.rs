@@ -84,7 +84,7 @@ impl PlainConnection {
     /// until it gives `None`: that is how the session paces itself by the socket, and knows which
     /// message a dropped connection cost.
     pub fn poll_packet(&mut self, now: Time) -> Option<Packet> {
-        self.0.poll_packet(now)
+        self.0.poll_packet(now, 0)
     }
 }
 

@@ -224,7 +224,8 @@ impl Session {
     /// `None` is "automatic": later connections make no wish, and this one is left as it is. The
     /// protocol cannot clear an account's language, so they get the last one that was wished for.
     pub fn set_language(&mut self, wish: Option<Language>) {
-        (self.wish, self.wish_is_news) = (wish, true);
+        self.wish = wish;
+        self.wish_is_news |= !self.is_finishing();
     }
 
     /// The language that the next connection will wish for.
@@ -266,18 +267,19 @@ impl Session {
         }
     }
 
-    /// Being asked again says that the packet before is written.
-    pub(super) fn poll_packet(&mut self, now: Time) -> Option<Packet> {
+    /// Being asked again says that all earlier packets are written, but for the last `queued` that
+    /// `poll_unpaced` gave.
+    pub(super) fn poll_packet(&mut self, now: Time, queued: usize) -> Option<Packet> {
         let current = self.current.as_mut()?;
         let (now, in_world) = (current.clock.tick(now), current.place == Place::InWorld);
         // Timers start here, for what was given before and is now written.
         match &mut current.phase {
-            Phase::Waiting(deadline) => {
+            Phase::Waiting(deadline) if queued == 0 => {
                 deadline.get_or_insert(now.first_after(self.config.hello_timeout));
             }
             Phase::Negotiated(extended) => {
                 self.sent_messages += u64::from(extended.confirm(now));
-                extended.ledger.start_timers(now.first_after(self.config.answer_timeout));
+                extended.ledger.start_timers(now.first_after(self.config.answer_timeout), queued);
             }
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! Which character plays on which of a hub's connections.
 
 use super::{ConnectionId, Hub, HubError, Player, PlayerId, Presence, Roster, RosterError};
-use crate::server::{Character, Session};
+use crate::server::{Character, Session, Status, World};
 use crate::{Language, Name, Role};
 
 impl Hub {
@@ -15,6 +15,13 @@ impl Hub {
     /// # Errors
     /// The connection has ended, is a login connection or has a character, or the name is in use.
     pub fn enter_world(&mut self, id: ConnectionId, name: Name) -> Result<PlayerId, HubError> {
+        // A namesake that stays only for the sake of its last message makes way.
+        let has_ended = |player: &&Player<_>| player.status().is_some_and(Status::has_ended);
+        if let Some(namesake) = self.roster.find(&name).filter(has_ended).map(Player::id) {
+            if !self.lets_linger {
+                self.roster.leave(namesake);
+            }
+        }
         self.seat(id, |roster, session| roster.enter_on(name, id, session).map(Player::id))
     }
 
@@ -37,7 +44,8 @@ impl Hub {
     }
 
     /// Says whether a character lingers when its connection ends. It then stays until it is
-    /// [resumed](Self::resume) or [taken out](Roster::leave). Default: it leaves at once.
+    /// [resumed](Self::resume) or [taken out](Roster::leave). Default: it leaves, as soon as the
+    /// host has settled the connection's last requests.
     pub fn set_lingering(&mut self, lets_linger: bool) {
         self.lets_linger = lets_linger;
     }

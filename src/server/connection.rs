@@ -111,9 +111,12 @@ impl Connection {
         self.reader.poll_event().or_else(|cause| {
             self.writer.finish();
             let is_eof = cause.is_eof();
-            if is_eof && !self.writer.has_finished() {
+            if is_eof && !self.has_reported_end {
                 // A message that the host relays late can still give an event.
-                return Ok(self.reader.poll_queued_event());
+                let event = self.reader.poll_queued_event();
+                if event.is_some() || !self.writer.has_finished() {
+                    return Ok(event);
+                }
             }
             let is_cut_short = is_eof && self.writer.was_abandoned();
             self.has_reported_end = true;

@@ -67,13 +67,6 @@ impl RelayRequest {
         routed.ok().and(found)
     }
 
-    /// The session has given it its outcome.
-    fn settle(self) {
-        if let Some(mut debt) = self.debt {
-            debt.is_settled = true;
-        }
-    }
-
     fn sent(&self) -> Sent<'_> {
         match Message::decode(&self.packet) {
             Ok(Message::AddonSend { request_id, prefix, channel, target, payload }) => {
@@ -104,7 +97,8 @@ impl Session {
     /// channels comes back as [`Event::Channel`].
     ///
     /// A request of another connection or of an earlier character is not relayed, nor is one whose
-    /// `sender` has another connection's status. Each gives [`Ignored::WrongSender`].
+    /// `sender` has another connection's status. Each gives [`Ignored::WrongSender`], and its
+    /// client gets NOT_AVAILABLE.
     #[must_use = "deliver it to each recipient"]
     pub fn relay<'w, W: World>(
         &mut self,
@@ -140,20 +134,24 @@ impl Session {
                 outcome,
             })));
         }
-        request.settle();
+        if let Some(mut debt) = request.debt {
+            debt.is_settled = true;
+        }
         routed.ok().flatten()
     }
 
-    /// Reports a request that is not from this connection's present character.
+    /// Refuses and reports a request that is not from this connection's present character.
     pub(crate) fn disown(&mut self, request: RelayRequest) {
         self.events.push_back(Event::Ignored(Ignored::WrongSender));
-        request.settle();
+        self.decline(request);
     }
 
     /// Refuses a request that will never be relayed.
     pub(crate) fn decline(&mut self, request: RelayRequest) {
-        self.status.refuse(request.sent().request_id, ResultCode::NOT_AVAILABLE);
-        request.settle();
+        // A debt does so by itself, and knows whose request it is.
+        if request.debt.is_none() {
+            self.status.refuse(request.sent().request_id, ResultCode::NOT_AVAILABLE);
+        }
     }
 
     /// Steps 2 to 6. Gives `None` if the host takes the last.

@@ -245,12 +245,13 @@ impl Writer {
         has_bytes
     }
 
-    /// Ends the output after what is queued, and after the answers to the [`Call`](super::Call)s that
-    /// the host still holds. Write on until it [has finished](Self::has_finished).
+    /// Ends the output after what is queued, and after the outcomes of the requests and AddOn
+    /// messages that the host still holds. Write on until it [has finished](Self::has_finished).
     pub fn finish(&mut self) {
         if self.state == State::Open {
             self.status.0.has_closed_output.store(true, Relaxed);
             self.intake = None;
+            self.wake();
             // The wait for the last output is not cut short by a timer that began with a lag.
             (self.state, self.timer) = (State::Finishing, None);
             self.review();

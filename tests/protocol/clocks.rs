@@ -256,3 +256,51 @@ fn a_result_from_before_a_step_back_is_no_jump_forward() {
     drain(|out| client.poll_transmit(ms(0), out));
     assert_eq!((client.session().sent_messages(), events(|| client.poll_event()).0), (15, vec![]));
 }
+
+fn in_the_world() -> client::Connection {
+    let (mut client, mut server) = shaken(ms(0));
+    drain(|out| client.poll_transmit(ms(0), out));
+    client.handle_input(ms(0), &frame(&mut server, ACK.to_packet()));
+    events(|| client.poll_event());
+    client.session_mut().enter_world();
+    client
+}
+
+/// One packet is wholly written. During that write the render thread changes language and moves.
+fn write_one_then_stall(client: &mut client::Connection) {
+    let mut out = WriteBuffer::new();
+    assert!(client.poll_transmit(ms(0), &mut out));
+    client.session_mut().set_language(Some(p("en")));
+    client.send_game_packet(game_packet(b"move")).unwrap();
+    out.clear();
+    assert!(client.poll_transmit(ms(1), &mut out)); // The empty `out` says: written.
+}
+
+#[test]
+fn a_written_message_does_not_fail_with_the_change_of_language_behind_it() {
+    let mut client = in_the_world();
+    client.session_mut().send_message(p("Demo"), To::Say, b"").unwrap();
+    write_one_then_stall(&mut client);
+    client.handle_eof();
+    let change = (2, Some(Request::Language(p("en"))), Cause::Disconnected);
+    assert_eq!(failures(events(|| client.poll_event()).0), [change]);
+    assert_eq!(client.session().sent_messages(), 1);
+}
+
+#[test]
+fn only_the_request_that_was_written_runs_out_of_time() {
+    let mut client = in_the_world();
+    client.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
+    write_one_then_stall(&mut client);
+    client.handle_timeout(ms(60_000));
+    let texts = (1, Some(Request::Texts(TextKind::NpcName)), Cause::NoAnswer);
+    assert_eq!(failures(events(|| client.poll_event()).0), [texts]);
+}
+
+#[test]
+fn a_finishing_client_takes_no_new_language_request() {
+    let mut client = in_the_world();
+    client.finish();
+    client.session_mut().set_language(Some(p("en")));
+    assert_eq!(drain(|out| client.poll_transmit(ms(0), out)).len(), 0);
+}

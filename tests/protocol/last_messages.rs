@@ -1,6 +1,8 @@
 //! AddOn messages that meet the end of their sender's connection, or of their recipient's.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
+use std::task::{Context, Wake};
 
 use archext::server::{self, Roster};
 use archext::wire::Message;
@@ -103,4 +105,44 @@ fn a_whisper_to_a_broken_socket_is_target_offline() {
     sim.hub.handle_write_error(bob);
     let refusal = sim.refusal(alix, addon_send("Demo", 1, b"Bob", b""));
     assert_eq!(refusal, Some(ResultCode::TARGET_OFFLINE));
+}
+
+#[test]
+fn a_last_raid_message_is_forwarded_to_remote_members() {
+    let (mut sim, [alix, _], message) = last_on_a_hub(Channel::Raid);
+    let far = sim.hub.roster_mut().enter(p("Far"), server::Presence::Remote).unwrap().id();
+    sim.hub.route(alix, message, [far]).unwrap();
+    sim.settle();
+    assert!(matches!(sim.server_events(alix)[..], [server::Event::Forward { .. }]));
+}
+
+#[test]
+fn a_player_can_enter_again_while_the_host_holds_its_last_message() {
+    let (mut sim, _, _held) = last_on_a_hub(Channel::Raid);
+    let again = sim.connect_raw(Role::World);
+    assert_eq!(sim.hub.enter_world(again, p("Alix")).map(drop), Ok(()));
+}
+
+#[derive(Default)]
+struct Alarm(AtomicBool);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[test]
+fn a_writer_that_finishes_behind_a_held_message_is_woken_for_its_deadline() {
+    let (mut connection, mut client) = crate::output::open(Some(hello(ALL, "")));
+    connection.session_mut().enter_world();
+    client.send(addon_send("Demo", 2, b"", b"").to_packet()).unwrap();
+    connection.handle_input(Time::ZERO, &drain(|out| client.poll_transmit(out)));
+    let _held = events(|| connection.poll_event());
+    drain(|out| connection.poll_transmit(out));
+
+    let (Ok((_reader, mut writer)), alarm) = (connection.split(), Arc::<Alarm>::default());
+    assert!(writer.poll_ready(&mut Context::from_waker(&alarm.clone().into())).is_pending());
+    writer.finish();
+    assert!(writer.poll_timeout().is_some() && alarm.0.load(Relaxed));
 }

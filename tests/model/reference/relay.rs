@@ -147,6 +147,7 @@ impl Server {
         let connection = &mut self.connections[from];
         let Some(sender) = sender.filter(|_| connection.entry == entry) else {
             connection.reached.insert("sender gone");
+            connection.refuse(&message, NOT_AVAILABLE);
             return connection.notes.push_back(Note::Ignored);
         };
         let outcome = self.check_and_deliver(from, &sender, now, &message);

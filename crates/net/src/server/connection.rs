@@ -175,6 +175,10 @@ impl Connection {
                 // The server has checked that they may replace the earlier ones.
                 _ = reader.session_mut().reconfigure(line.shared.config());
             }
+            if !self.held.is_empty() && line.is_closing() {
+                // That refuses them, for which the end would otherwise wait.
+                self.held.clear();
+            }
             if !may_parse || !self.held.is_empty() {
                 if let Some(event) = reader.poll_queued_event() {
                     return Poll::Ready(Ok(event));

@@ -149,3 +149,14 @@ async fn a_host_that_relays_in_batches_keeps_the_order_behind_a_held_message() {
     town.attend(connection, id);
     peer.hears(&["Ada: one", "Ada: two"]).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn closing_refuses_a_held_message_and_does_not_wait_for_it() {
+    let town = small_town();
+    let _laggard = spend_reserve(&town).await;
+    let mut ada = town.join("Ada", AMPLE).await;
+    ada.peer.say("held").await;
+    settle().await;
+    ada.handle.close();
+    assert_eq!(timed(ada.peer.rest()).await, (vec!["NOT_AVAILABLE".into()], Duration::ZERO));
+}

@@ -131,6 +131,10 @@ impl Line {
         !self.status.is_authenticated() && !self.status.is_in_world()
     }
 
+    pub(super) fn is_closing(&self) -> bool {
+        lock(&self.io).is_closing
+    }
+
     pub(super) fn with_writer<T>(&self, action: impl FnOnce(&mut Writer) -> T) -> T {
         action(&mut lock(&self.io).writer)
     }
