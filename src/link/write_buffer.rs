@@ -93,6 +93,12 @@ impl WriteBuffer {
         self.bytes.shrink_to(KEPT_CAPACITY);
     }
 
+    /// Gives back its spare room. Call it on a buffer that must wait for a full socket.
+    pub fn shrink_to_fit(&mut self) {
+        self.bytes.shrink_to_fit();
+        self.lens.shrink_to_fit();
+    }
+
     /// From now on the buffer shows the bytes of `claimant`, and nobody else's.
     pub(super) fn claim(&mut self, claimant: &mut Claimant) {
         if self.is_of(claimant) {
@@ -126,6 +132,7 @@ impl WriteBuffer {
 
     #[cold]
     fn set_aside(&mut self, owner: Arc<dyn Owner>) {
+        self.bytes.shrink_to_fit();
         let (bytes, written) = (mem::take(&mut self.bytes), mem::take(&mut self.written));
         self.aside.insert(Arc::as_ptr(&owner).addr(), Unwritten { owner, bytes, written });
         if self.aside.len() >= self.sweep_at {

@@ -259,6 +259,8 @@ impl Line {
             .unwrap_or_else(|_| Poll::Ready(Err(io::Error::other("writing has panicked"))));
         if outcome.is_pending() {
             let since = since.filter(|_| !has_moved).unwrap_or_else(|| self.shared.now());
+            // Its room may date from a larger batch, and no limit counts that.
+            batch.out.shrink_to_fit();
             io.waiting = Some(Box::new(Waiting { since, batch }));
         } else if batch.out.is_empty() {
             SCRATCH.set(batch.out);
