@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use archext::Channel::Say;
+use socket2::SockRef;
 
 use crate::common::{Client, Server};
 use crate::{peak_mebibytes, show};
@@ -16,6 +17,10 @@ const SILENCE: Duration = Duration::from_secs(10);
 /// In bytes a second, for the whole crowd.
 const SLOW_PACE: f64 = 100e6;
 
+/// Both ends share one machine here. With larger buffers the system runs short of memory for TCP,
+/// and stalls sockets whose readers are not at fault.
+const RECEIVE_BUFFER: usize = 32 << 10;
+
 pub(super) fn run() {
     for (players, reader, pace) in
         [(4000, "fast", f64::INFINITY), (4000, "slow", SLOW_PACE), (6000, "fast", f64::INFINITY)]
@@ -24,6 +29,9 @@ pub(super) fn run() {
         let mut crowd: Vec<_> = (0..players)
             .map(|number| Client::player(server.world, &format!("P{number:04}")))
             .collect();
+        for player in &crowd {
+            SockRef::from(&player.socket).set_recv_buffer_size(RECEIVE_BUFFER).unwrap();
+        }
         let (idle, began) = (peak_mebibytes(&server), Instant::now());
         for player in &mut crowd {
             player.send_addon(Say, "", &[7; 255]);
