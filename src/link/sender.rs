@@ -195,7 +195,12 @@ impl Sender {
 
     /// Asks the processor for the memory that a drain needs first.
     pub(crate) fn expect_use(&self) {
-        core::hint::black_box(self.counter);
+        core::hint::black_box((
+            self.counter,
+            self.is_frugal,
+            self.clear.len(),
+            self.me.has_spare(),
+        ));
         if let Some(cipher) = self.cipher.as_ref().filter(|_| self.queue.is_empty()) {
             cipher.expect_use();
         }

@@ -57,6 +57,12 @@ pub(super) struct Claimant {
     spare: Option<Arc<dyn Owner>>,
 }
 
+impl Claimant {
+    pub(super) fn has_spare(&self) -> bool {
+        self.spare.is_some()
+    }
+}
+
 impl From<Arc<dyn Owner>> for Claimant {
     fn from(owner: Arc<dyn Owner>) -> Self {
         Self { owner, spare: None }
