@@ -6,10 +6,10 @@
 //! additions must carry from plane to plane by hand.
 
 use core::arch::x86_64::{
-    __m512i as Vector, __mmask64 as Mask, _mm512_add_epi8, _mm512_cmplt_epu8_mask,
-    _mm512_mask2_permutex2var_epi8, _mm512_mask_sub_epi8, _mm512_movepi8_mask,
+    __m512i as Vector, __mmask64 as Mask, _mm512_add_epi8, _mm512_cmpeq_epi8_mask,
+    _mm512_cmplt_epu8_mask, _mm512_mask_blend_epi8, _mm512_mask_sub_epi8, _mm512_movepi8_mask,
     _mm512_permutex2var_epi8, _mm512_set1_epi64, _mm512_set1_epi8, _mm512_setzero_si512,
-    _mm512_ternarylogic_epi32, _mm512_xor_si512,
+    _mm512_xor_si512,
 };
 use core::hint::black_box;
 use core::mem::MaybeUninit;
@@ -21,17 +21,11 @@ use super::{Block, Blowfish, SBoxes, Subkeys, ROUNDS};
 /// Blocks in a batch. A batch takes the same time however few of them are used.
 const BATCH: usize = 64;
 
-/// From this many blocks on, making the planes and running a batch beats the portable path.
-const WORTH_STARTING: usize = 30;
+/// From this many blocks on, a batch beats the portable path.
+const WORTH_A_BATCH: usize = 26;
 
-/// From this many blocks on, one more batch does.
-const WORTH_A_BATCH: usize = 20;
-
-/// The truth table of `a ^ b ^ c`.
-const XOR3: i32 = 0x96;
-
-/// The truth table of `a & b | (a | b) & !sum`, whose top bit is the carry out of `a + b`.
-const CARRY: i32 = 0xD4;
+/// The same for a batch that runs beside another, and fills the time in which that one waits.
+const WORTH_A_SECOND: usize = 10;
 
 /// 64 words as four planes, lowest byte first.
 type Words = [Vector; 4];
@@ -41,9 +35,9 @@ type Tables = [Words; 16];
 
 /// How many of `len` blocks this path should take.
 pub(super) fn share_of(len: usize) -> usize {
+    let enough = if len % (2 * BATCH) < BATCH { WORTH_A_BATCH } else { WORTH_A_SECOND };
     match len % BATCH {
-        _ if len < WORTH_STARTING => 0,
-        rest @ ..WORTH_A_BATCH => len - rest,
+        rest if rest < enough => len - rest,
         _ => len,
     }
 }
@@ -70,8 +64,8 @@ pub(super) fn run(
     }
 }
 
-/// Runs the cipher on `N` batches side by side, which share each load from the tables.
-#[inline(never)]
+/// Runs the cipher on `N` batches side by side, which share each load from the tables. Two take
+/// 30% less time than one after the other.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn batches<const N: usize>(
     tables: &Tables,
@@ -94,18 +88,16 @@ fn batches<const N: usize>(
         (left[n], right[n]) = ([a, b, c, d], [e, f, g, h]);
     }
 
-    // Left to itself, the optimiser copies the tables before the loop, shifts each subkey byte
-    // through a general register, and spends two operations on adding each carry.
-    let subkey_bytes = subkeys.map(u32::to_le_bytes);
+    // Left to itself, the optimiser copies the tables before the loop and spends two operations on
+    // adding each carry. Each would cost about 6%.
     let minus_one = opaque(_mm512_set1_epi8(-1));
-    for subkey in &black_box(&subkey_bytes)[1..=ROUNDS] {
+    for subkey in &subkeys[1..=ROUNDS] {
         prefetch.step();
         let mixed = feistel(black_box(tables), &left, minus_one);
         for n in 0..N {
-            for plane in 0..4 {
-                let subkey = _mm512_set1_epi8(subkey[plane].cast_signed());
-                right[n][plane] =
-                    _mm512_ternarylogic_epi32::<XOR3>(right[n][plane], mixed[n][plane], subkey);
+            for (plane, byte) in subkey.to_le_bytes().into_iter().enumerate() {
+                let keyed = _mm512_xor_si512(right[n][plane], _mm512_set1_epi8(byte.cast_signed()));
+                right[n][plane] = _mm512_xor_si512(keyed, mixed[n][plane]);
             }
         }
         (left, right) = (right, left);
@@ -124,59 +116,54 @@ fn batches<const N: usize>(
 /// Blowfish's F, on one half of each batch.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn feistel<const N: usize>(tables: &Tables, halves: &[Words; N], minus_one: Vector) -> [Words; N] {
-    let mut carries = [0; N];
-    let mut plus = |a, b, n: usize, plane| add(a, b, &mut carries[n], plane, minus_one);
+    let plus = |a, b, carry: &mut Mask| add(a, b, carry, minus_one);
     let mut f = *halves;
-    // The second S-box comes first, because the round before finishes its index sooner.
-    fold(&mut f, tables, 1, halves, |_, found, _, _| found);
-    fold(&mut f, tables, 0, halves, &mut plus);
-    fold(&mut f, tables, 2, halves, |f, found, _, _| _mm512_xor_si512(f, found));
-    fold(&mut f, tables, 3, halves, &mut plus);
+    fold(&mut f, tables, 0, halves, |_, found, _| found);
+    fold(&mut f, tables, 1, halves, plus);
+    fold(&mut f, tables, 2, halves, |f, found, _| _mm512_xor_si512(f, found));
+    fold(&mut f, tables, 3, halves, plus);
     f
 }
 
-/// Combines `so_far` with what one S-box holds. `combine` also learns the batch and the plane.
+/// Combines `so_far` with what one S-box holds. `combine` may keep a carry from plane to plane.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn fold<const N: usize>(
     so_far: &mut [Words; N],
     tables: &Tables,
     sbox: usize,
     halves: &[Words; N],
-    mut combine: impl FnMut(Vector, Vector, usize, usize) -> Vector,
+    combine: impl Fn(Vector, Vector, &mut Mask) -> Vector,
 ) {
+    let mut carries = [0; N];
     for plane in 0..4 {
         for n in 0..N {
             let found = look_up(&tables[4 * sbox..], plane, halves[n][3 - sbox]);
-            so_far[n][plane] = combine(so_far[n][plane], found, n, plane);
+            so_far[n][plane] = combine(so_far[n][plane], found, &mut carries[n]);
         }
-        // In this order everything fits in the registers. The optimiser's own order spills.
+        // The optimiser's own order spills registers, which costs two batches 12%.
         for words in so_far.iter_mut() {
             words[plane] = opaque(words[plane]);
         }
     }
 }
 
-/// Looks up one plane of an S-box.
+/// Looks up one plane of an S-box, in both its halves at once.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn look_up(quarters: &[Words], plane: usize, indices: Vector) -> Vector {
     let quarter = |i: usize| quarters[i][plane];
-    let upper = _mm512_movepi8_mask(indices);
-    // Each permute replaces the indices that lie in its half of the S-box, and leaves the others.
-    let partly = _mm512_mask2_permutex2var_epi8(quarter(2), indices, upper, quarter(3));
-    _mm512_mask2_permutex2var_epi8(quarter(0), partly, !upper, quarter(1))
+    let lower = _mm512_permutex2var_epi8(quarter(0), indices, quarter(1));
+    let upper = _mm512_permutex2var_epi8(quarter(2), indices, quarter(3));
+    _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), lower, upper)
 }
 
 /// Adds one plane of two words. `carry` comes from the plane below and goes to the one above.
 #[target_feature(enable = "avx512f,avx512bw")]
-fn add(a: Vector, b: Vector, carry: &mut Mask, plane: usize, minus_one: Vector) -> Vector {
+fn add(a: Vector, b: Vector, carry: &mut Mask, minus_one: Vector) -> Vector {
+    // Both comparisons are of the sum without the carry, so that no plane waits for another.
     let sum = _mm512_add_epi8(a, b);
-    if plane == 0 {
-        *carry = _mm512_cmplt_epu8_mask(sum, a);
-        return sum;
-    }
-    let sum = _mm512_mask_sub_epi8(sum, *carry, sum, minus_one);
-    *carry = _mm512_movepi8_mask(_mm512_ternarylogic_epi32::<CARRY>(a, b, sum));
-    sum
+    let with_carry = _mm512_mask_sub_epi8(sum, *carry, sum, minus_one);
+    *carry = _mm512_cmplt_epu8_mask(sum, a) | *carry & _mm512_cmpeq_epi8_mask(sum, minus_one);
+    with_carry
 }
 
 /// The indices for a permute of two vectors, from an expression for the `i`th.

@@ -27,8 +27,8 @@ pub(super) fn prefetch(address: usize) {
 
 /// Returns `value`, but hides from the x86-64 optimiser where it came from.
 ///
-/// It would otherwise spend an instruction more on taking a word apart, and with
-/// `target-cpu=native` merge the lanes into gathers, which run at half the speed.
+/// It would otherwise spend an instruction more on taking a word apart, which costs 10% or more.
+/// With `target-cpu=native` it would merge the lanes into gathers, which run at half the speed.
 pub(super) fn opaque(value: u32) -> u32 {
     #[cfg(all(sse2, not(miri)))]
     let mut value = value;
@@ -85,7 +85,8 @@ pub(super) mod vbmi {
         unsafe { transmute(words) }
     }
 
-    /// `array::from_fn` in place. That would copy the result, which takes as long as making it.
+    /// `array::from_fn` in place. That would copy the result, and make a single batch 13% slower.
+    /// So would a call of this function, in a build without link-time optimisation.
     #[inline(always)]
     pub(crate) fn fill<T, const N: usize>(
         room: &mut MaybeUninit<[T; N]>,

@@ -48,7 +48,6 @@ pub(super) fn run(
 }
 
 /// Runs the cipher on the first `N` blocks.
-#[inline(never)]
 fn group<const N: usize>(
     sboxes: &SBoxes,
     subkeys: &Subkeys,
@@ -84,7 +83,6 @@ pub(super) fn one_block(sboxes: &SBoxes, subkeys: &Subkeys, halves: [u32; 2]) ->
 }
 
 /// Blowfish's F.
-#[inline(always)]
 fn feistel(sboxes: &SBoxes, half: u32) -> u32 {
     let high = opaque(half >> 16);
     let a = sboxes[0][(high >> 8) as u8 as usize];

@@ -42,7 +42,6 @@ impl Prefetch {
         Self { next: address, end: address + len, step_len: PAIRS.div_ceil(steps.max(1)) * PAIR }
     }
 
-    #[inline(always)]
     pub(super) fn step(&mut self) {
         if self.next < self.end {
             let stop = self.end.min(self.next + self.step_len);
