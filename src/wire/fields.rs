@@ -273,7 +273,6 @@ numbers!(u8, u16, u32, i32);
 pub(crate) type Entry<'a> = (Column, Option<Value<'a>>);
 
 /// How many bytes [`write_body`] needs.
-#[inline(always)]
 pub(super) fn body_len(entries: &[Entry<'_>]) -> usize {
     let lens = written(entries).map(|(field, _, content)| field.fixed_len() + content.len());
     FLAGS_LEN + lens.sum::<usize>()
@@ -285,7 +284,6 @@ pub(crate) fn to_packet(entries: &[Entry<'_>]) -> Packet {
 }
 
 /// Writes the flags and the fields, which are listed in the order of their numbers.
-#[inline(always)]
 pub(super) fn write_body(entries: &[Entry<'_>], mut body: &mut [u8]) {
     body.put_u32_le(written(entries).map(|(field, ..)| field.flag()).sum());
     for (field, fixed, content) in written(entries) {
