@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::status::Reach;
 use super::{Event, Session};
-use crate::wire::{packet, Field, Fields, Message, Packet};
+use crate::wire::{packet, Field, Message, Packet};
 use crate::{Bytes, Channel, Limits, Name, Prefix};
 
 /// One ADDON_RECV, encoded once for all its recipients. It is cheap to clone.
@@ -176,7 +176,7 @@ impl Delivery {
     }
 
     pub(super) fn parts(&self) -> Parts<'_> {
-        let message = Fields::of_body(packet::body(&self.packet)).and_then(Message::from_fields);
+        let message = Message::from_body(packet::body(&self.packet));
         message.ok().and_then(Parts::of).unwrap_or_default()
     }
 }

@@ -134,13 +134,10 @@ impl<'a> Fields<'a> {
     /// # Errors
     /// It is not of type 0xAC, or ends within its field flags.
     pub fn new(packet: &'a Packet) -> Result<Self, DecodeError> {
-        match packet.packet_type() {
-            Packet::EXTENSION => Self::of_body(packet.body()),
-            other => Err(DecodeError::OtherType(other)),
-        }
+        Self::of_body(packet.extension_body()?)
     }
 
-    pub(crate) fn of_body(body: &'a [u8]) -> Result<Self, DecodeError> {
+    pub(super) fn of_body(body: &'a [u8]) -> Result<Self, DecodeError> {
         let mut cursor = Cursor(body);
         let unread = cursor.u32().ok_or(DecodeError::FlagsCutShort)?;
         Ok(Self { unread, cursor })
@@ -222,6 +219,13 @@ impl fmt::Debug for Fields<'_> {
 }
 
 impl Packet {
+    pub(super) fn extension_body(&self) -> Result<&[u8], DecodeError> {
+        match self.packet_type() {
+            Self::EXTENSION => Ok(self.body()),
+            other => Err(DecodeError::OtherType(other)),
+        }
+    }
+
     /// The request id of a 0xAC packet, even one that is malformed further on, or else 0.
     pub(crate) fn request_id(&self) -> u32 {
         Fields::new(self)

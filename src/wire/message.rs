@@ -158,10 +158,11 @@ impl<'a> Message<'a> {
     /// # Errors
     /// The packet has another type, is cut short, or has an unknown operation.
     pub fn decode(packet: &'a Packet) -> Result<Self, DecodeError> {
-        Self::from_fields(Fields::new(packet)?)
+        Self::from_body(packet.extension_body()?)
     }
 
-    pub(crate) fn from_fields(mut fields: Fields<'a>) -> Result<Self, DecodeError> {
+    pub(crate) fn from_body(body: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut fields = Fields::of_body(body)?;
         let message = Self::read(&mut fields)?;
         fields.finish()?;
         if let Self::TextReply { texts, .. } = message {
