@@ -165,6 +165,14 @@ fn world_of_warcrafts_helpers_give_its_results() {
         ("tContains({ 'a' }, 'a'), CopyTable({ { 1 } })[1][1], Mixin({}, { a = 2 }).a", "true 1 2"),
         ("time(), date('%Y-%m-%d %H:%M')", "1767225600 2026-01-01 00:00"),
         (
+            "time(date('*t')), time({ year = '2026', month = 7.0, day = 1 })",
+            "1767225600 1782907200",
+        ),
+        (
+            "date('%F %T', time({ year = 2027, month = 15, day = 0, sec = -1 }))",
+            "2028-02-29 11:59:59",
+        ),
+        (
             "GetLocale(), IsLoggedIn(), IsInGroup(), securecall('strlen', 'abc')",
             "frFR false true 3",
         ),
@@ -172,6 +180,15 @@ fn world_of_warcrafts_helpers_give_its_results() {
     let files = cases.map(|(expression, _)| format!("print({expression})"));
     let out = BenchRun::new(&files, &["--player", "A"]).clean();
     assert_eq!(out, cases.map(|(_, result)| format!("[A] {result}")));
+}
+
+#[test]
+fn time_is_the_reverse_of_date_and_puts_its_table_in_order() {
+    let source = "for moment = 0, 5e9, 86399 * 3 do assert(time(date('*t', moment)) == moment) end
+        local day = { year = 2026, month = 1, day = 32 }
+        time(day) print(day.month, day.day, pcall(time, { year = 2026 }))";
+    let usage = "usage: time({ year = number, month = number, day = number })";
+    assert_eq!(BenchRun::alone(&[source]).clean(), [format!("[A] 2 1 false {usage}")]);
 }
 
 #[test]

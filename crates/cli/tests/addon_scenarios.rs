@@ -203,3 +203,13 @@ fn a_scenario_that_shows_nothing_does_not_pass() {
         assert!(!run.succeeded && run.errors[0].contains(cause), "{run:?}");
     }
 }
+
+#[test]
+fn an_eval_is_not_blamed_for_what_an_addon_does_later() {
+    let addon = "CreateFrame():SetScript('OnUpdate', function()
+        if Go then ('a'):rep(99):find(('a*'):rep(30) .. 'b') end end)";
+    let scenario = "local a = join('A') wait(1) a:eval('rawset(_G, \"Go\", 1) and 1') wait(1)";
+    let arguments = ["a.lua", "--scenario", "s.lua", "--script-timeout", "0.5"];
+    let run = BenchRun::among(&[("a.lua", addon), ("s.lua", scenario)], &arguments);
+    assert!(run.errors[0].starts_with("error: [A] a.lua:1"), "{run:?}");
+}

@@ -34,7 +34,10 @@ impl BenchRun {
     }
 
     pub fn within(folder: &str, arguments: &[&str]) -> Self {
-        let output = archext().arg("addon").args(arguments).current_dir(folder).output().unwrap();
+        let mut command = archext();
+        // No result may depend on the machine's time zone.
+        command.env("TZ", "CET-1CEST").arg("addon").args(arguments).current_dir(folder);
+        let output = command.output().unwrap();
         let succeeded = output.status.success();
         assert!(succeeded || matches!(output.status.code(), Some(1 | 2)), "{output:?}");
         let lines =

@@ -131,6 +131,6 @@ function bench.eval(expression)
   if not chunk then
     return false, problem
   end
-  host.enter(chunk)
+  bench.enter(chunk)
   return pcall(chunk)
 end

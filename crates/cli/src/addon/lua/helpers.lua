@@ -12,6 +12,8 @@ local match, sub, modf, numberType = string.match, string.sub, math.modf, math.t
 
 --- `time()` counts from here, so that every run has the same dates: 1 January 2026, in UTC.
 local EPOCH = 1767225600
+--- In days, where 1 March of the year 0 is day 1.
+local FIRST_DAY_OF_1970 = 719469
 
 --- `%d` and its kin truncate a fraction, where Lua 5.4 raises an error.
 ---@type fun(pattern: string, ...: any): string
@@ -84,7 +86,7 @@ end
 _G.CopyTable = copyTable
 
 ---@type fun(object: table, ...: table): table
-function _G.Mixin(object, ...)
+local function mixin(object, ...)
   for index = 1, select("#", ...) do
     for key, value in next, (select(index, ...)) do
       object[key] = value
@@ -92,6 +94,7 @@ function _G.Mixin(object, ...)
   end
   return object
 end
+_G.Mixin = mixin
 
 ---@type fun(...: any): ...
 function _G.tostringall(...)
@@ -155,8 +158,30 @@ function _G.geterrorhandler() return bench.report end
 ---@type fun(): boolean
 function _G.issecurevariable() return false end
 
+--- Reads a date as UTC, where `os.time` would use the machine's time zone.
+---@param date osdateparam
+---@return integer
+local function secondsAt(date)
+  bench.check(type(date) == "table" and date.year and date.month and date.day,
+    "time({ year = number, month = number, day = number })")
+  -- A year that starts in March ends with its leap day.
+  local months = date.year * 12 + date.month - 3
+  local year, month = months // 12, months % 12
+  local days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + date.day
+  local hours = (days - FIRST_DAY_OF_1970) * 24 + (date.hour or 12)
+  return (modf((hours * 60 + (date.min or 0)) * 60 + (date.sec or 0)))
+end
+
+--- As `os.time` does, it brings the date's fields into their ranges.
 ---@type fun(date: osdateparam?): integer
-local function time(date) return date and bench.os.time(date) or EPOCH + modf(bench.now) end
+local function time(date)
+  if not date then
+    return EPOCH + modf(bench.now)
+  end
+  local seconds = secondsAt(date)
+  mixin(date, bench.os.date("!*t", seconds))
+  return seconds
+end
 _G.time, _G.GetServerTime = time, time
 
 ---@type fun(pattern: string?, moment: integer?): string|osdate

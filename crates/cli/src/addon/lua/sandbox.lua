@@ -55,15 +55,22 @@ bench.report = report
 ---@type function?
 local entered
 
+--- Telling the host costs time, so it hears only of a change.
+---@param callback function
+local function enter(callback)
+  if callback ~= entered then
+    entered = callback
+    host.enter(callback)
+  end
+end
+bench.enter = enter
+
 --- Runs a script's function, and reports its error.
 ---@param callback function
 ---@param ... any
 ---@return boolean succeeded
 function bench.protect(callback, ...)
-  if callback ~= entered then
-    entered = callback
-    host.enter(callback)
-  end
+  enter(callback)
   local succeeded, unreported = xpcall(callback, report, ...)
   -- Lua calls no message handler when memory runs out.
   if not succeeded and unreported then
