@@ -136,6 +136,11 @@ impl Status {
         self.stay().is_some()
     }
 
+    /// Whether a character is or has been in the world on this connection.
+    pub fn has_entered_world(&self) -> bool {
+        self.0.stay.load(SeqCst) != NEVER_ENTERED
+    }
+
     /// Whether the session has reported its end, or was dropped.
     pub fn has_ended(&self) -> bool {
         self.0.has_ended.load(SeqCst)

@@ -25,7 +25,7 @@ pub(super) struct Registry {
 struct Lists {
     /// By serial number, which is by age.
     open: BTreeMap<u64, Arc<Line>>,
-    /// All lines before this one have authenticated.
+    /// All lines before this one have authenticated or entered the world.
     first_stranger: u64,
     /// Those whose socket is waited for, by when it last moved.
     watched: BTreeMap<(Time, u64), Arc<Line>>,

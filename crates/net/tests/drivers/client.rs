@@ -106,7 +106,10 @@ async fn closing_or_dropping_writes_what_was_sent_and_what_waits_for_its_pace() 
             });
         });
         (0..10).for_each(|_| client.send(bulk(60_000)).unwrap());
-        let kept = (!drops).then_some(client).inspect(Client::close);
+        let kept = (!drops).then_some(client);
+        if let Some(client) = &kept {
+            client.close();
+        }
         let (mut messages, mut packets) = (0, 0);
         while let Ok(event) = timed(connection.next_event()).await.0 {
             messages += usize::from(matches!(event, server::Event::Relay(_)));

@@ -6,12 +6,13 @@ use archext::server::{Config, Event};
 use archext::{Channel, Role};
 use archext_net::server::{End, Options};
 use tokio::io::{duplex, AsyncReadExt, AsyncWriteExt};
+use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
 use crate::rig::*;
 
 #[tokio::test(start_paused = true)]
-async fn the_oldest_that_has_not_authenticated_makes_way_until_all_have() {
+async fn the_oldest_that_has_neither_authenticated_nor_entered_makes_way() {
     let town = Town::new(Config::default(), changed(|it: &mut Options| it.max_connections = 3));
     let mut ada = town.join("Ada", AMPLE).await;
     let (_older, mut older, _) = town.classic(AMPLE).await;
@@ -20,7 +21,9 @@ async fn the_oldest_that_has_not_authenticated_makes_way_until_all_have() {
     assert!(matches!(end_of(&mut older).await, End::MadeWay));
 
     newer.session_mut().authenticate(None);
-    third.session_mut().authenticate(None);
+    // A guest between two characters stays too.
+    third.session_mut().enter_world();
+    third.session_mut().leave_world();
     let refused = timed(town.server.accept(duplex(TIGHT).0, Role::World)).await;
     assert!(matches!(refused, (Err(End::ServerFull), Duration::ZERO)), "{refused:?}");
     ada.peer.say("untouched").await;
@@ -78,6 +81,22 @@ async fn a_crowd_of_full_sockets_takes_little_memory_each_and_loses_nothing() {
     for mut citizen in crowd {
         citizen.peer.hears(&[": "; 80]).await;
     }
+}
+
+#[test]
+fn a_full_socket_keeps_none_of_the_room_that_anothers_large_packet_needed() {
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let town = runtime.block_on(async { Town::default() });
+    let mut prompt = runtime.block_on(town.join("Prompt", AMPLE));
+    let full = runtime.block_on(town.join("Full", 100));
+    prompt.handle.send(bulk(60_000)).unwrap();
+    runtime.block_on(prompt.peer.hears(&["60000 bytes"]));
+    let change = allocation_counter::measure(|| {
+        full.handle.send(bulk(200)).unwrap();
+        runtime.block_on(settle());
+    });
+    // The buffer that all sockets share has passed to the full one, and was cut to its size.
+    assert!(change.bytes_current < -55_000, "{change:?}");
 }
 
 #[tokio::test(start_paused = true)]

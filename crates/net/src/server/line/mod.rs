@@ -128,7 +128,7 @@ impl Line {
     }
 
     pub(super) fn is_stranger(&self) -> bool {
-        !self.status.is_authenticated() && !self.status.is_in_world()
+        !self.status.is_authenticated() && !self.status.has_entered_world()
     }
 
     pub(super) fn is_closing(&self) -> bool {
