@@ -28,7 +28,7 @@ pub enum Ignored {
     #[error("ADDON_SEND came from outside the world, before `enter_world`")]
     NotInWorld,
     /// The host gave `relay` a request of another connection or of a character that has left, or
-    /// a sender that plays on another connection.
+    /// a sender that does not play on this connection.
     #[error(
         "ADDON_SEND was not relayed, since it is not from this connection's present character"
     )]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use archext::client::{self, To};
 use archext::extension::{Capability, Field, Operation, Record};
 use archext::link::{self, Cipher, CipherPath, Direction, Key, Link, Tap};
-use archext::server::{self, ConnectionId, Delivery, Event, Hub, Presence, Roster};
+use archext::server::{self, ConnectionId, Delivery, Event, Hub, Roster};
 use archext::wire::{Fields, Message, Packet};
 use archext::{Bytes, Channel, Limits, Rate, Role, Time, WriteBuffer};
 
@@ -73,7 +73,7 @@ impl Log {
             let text = String::from_utf8_lossy(piece).into_owned();
             [text, decimal, spaced_hex, hex::encode(piece), hex::encode_upper(piece)]
         };
-        let pieces = self.secrets.iter().flat_map(|secret| secret.chunks_exact(6));
+        let pieces = self.secrets.iter().flat_map(|secret| secret.windows(6));
         pieces.flat_map(forms).find(|form| self.text.contains(form.trim_matches(['[', ']'])))
     }
 }
@@ -230,22 +230,24 @@ fn play_an_abuser(log: &mut Log) {
     log.show(&(&receiver, &sender));
     reader.handle_input(NOW, &log.drain(|out| sender.poll_transmit(out)));
     reader.handle_input(NOW, message.as_bytes());
-    reader.session_mut().enter_world();
 
-    let mut roster = Roster::<()>::new(8000.0);
-    let alice = roster.enter("Alice".parse().unwrap(), Presence::Bot).unwrap().clone();
-    while let Ok(Some(output)) = reader.poll_output().inspect_err(|error| log.tell(error)) {
+    let mut roster = Roster::new(8000.0);
+    let alice = roster.enter_on("Alice".parse().unwrap(), (), reader.session_mut());
+    let alice = alice.unwrap().clone();
+    while let Ok(Some(output)) = reader.poll_output() {
         log.show(&(&output, &reader, &writer));
         match output {
             server::Output::Reply(reply) => writer.send_reply(reply),
             server::Output::Event(Event::Relay(request)) => {
                 let delivery = reader.session_mut().relay(request, &roster, &alice, drop);
-                let dropped = delivery.and_then(|delivery| writer.deliver(&delivery).err());
-                dropped.inspect(|error| log.tell(error));
+                if let Some(Err(error)) = delivery.map(|delivery| writer.deliver(&delivery)) {
+                    log.tell(&error);
+                }
             }
             server::Output::Event(event) => log.show_server_event(&event),
         }
     }
+    log.tell(&reader.poll_output().unwrap_err());
 }
 
 fn misuse_the_parts(log: &mut Log) {
@@ -312,9 +314,11 @@ fn no_log_holds_a_payload_or_a_key() {
 #[test]
 fn the_log_is_the_same_whatever_the_payload_and_the_keys() {
     let other = log_of(MARKED.map(|secret| secret.map(|byte| !byte)));
-    for (line, other_line) in log_of(MARKED).text.lines().zip(other.text.lines()) {
+    let marked = log_of(MARKED);
+    for (line, other_line) in marked.text.lines().zip(other.text.lines()) {
         assert_eq!(line, other_line);
     }
+    assert_eq!(marked.text.len(), other.text.len());
 }
 
 #[test]

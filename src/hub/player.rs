@@ -144,6 +144,13 @@ impl<C> Character for Player<C> {
         Some(status)
     }
 
+    fn plays_on(&self, status: &Status) -> bool {
+        match &self.behind {
+            Behind::Session(_, _, stay) => status.stay() == Some(*stay),
+            Behind::Told(presence, _) => !matches!(presence, Presence::Bot | Presence::Remote),
+        }
+    }
+
     fn is_chat_banned(&self) -> bool {
         self.chat_banned
     }

@@ -97,8 +97,8 @@ impl Session {
     /// channels comes back as [`Event::Channel`].
     ///
     /// A request of another connection or of an earlier character is not relayed, nor is one whose
-    /// `sender` has another connection's status. Each gives [`Ignored::WrongSender`], and its
-    /// client gets NOT_AVAILABLE.
+    /// `sender` does not [play on](Character::plays_on) this connection. Each gives
+    /// [`Ignored::WrongSender`], and its client gets NOT_AVAILABLE.
     #[must_use = "deliver it to each recipient"]
     pub fn relay<'w, W: World>(
         &mut self,
@@ -107,8 +107,7 @@ impl Session {
         sender: &'w W::Character,
         mut recipient: impl FnMut(&'w W::Character),
     ) -> Option<Delivery> {
-        let is_own_character = sender.status().is_none_or(|status| *status == self.status);
-        if !is_own_character || self.status.stay() != Some(request.stay) {
+        if !sender.plays_on(&self.status) || self.status.stay() != Some(request.stay) {
             self.disown(request);
             return None;
         }

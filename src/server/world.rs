@@ -66,6 +66,12 @@ pub trait Character {
         None
     }
 
+    /// Whether it may be the sender of a message from the connection of `status`. Default: it may,
+    /// unless it has another [status](Self::status).
+    fn plays_on(&self, status: &Status) -> bool {
+        self.status().is_none_or(|own| own == status)
+    }
+
     /// Whether it is under `/chatban`. A world that keeps bans elsewhere implements
     /// [`World::is_chat_banned`] instead. Default: it is not.
     fn is_chat_banned(&self) -> bool {

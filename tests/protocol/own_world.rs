@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use archext::link::{self, Link};
 use archext::server::{
-    Character, Connection, Delivery, DeliveryError, Event, Grant, Output, Position, RelayRequest,
-    Status, World,
+    Character, Connection, Delivery, DeliveryError, Event, Grant, Output, Position, Presence,
+    RelayRequest, Roster, Status, World,
 };
 use archext::wire::Message;
 use archext::{Ignored, Name, ResultCode, Role, Time, WriteBuffer};
@@ -201,6 +201,22 @@ fn a_request_is_relayed_only_by_its_own_session_and_for_its_own_character() {
         let (seen, _) = events(|| line.server.poll_event());
         assert!(matches!(seen[..], [Event::Ignored(Ignored::WrongSender)]));
     }
+}
+
+#[test]
+fn a_roster_character_that_does_not_play_on_the_connection_cannot_be_its_sender() {
+    let (mut line, mut roster) = (Town::default().enter("Alix"), Roster::new(1.0));
+    let [former, present] = ["Former", "Present"].map(|name| {
+        line.server.session_mut().leave_world();
+        roster.enter_on(p(name), (), line.server.session_mut()).unwrap().id()
+    });
+    let [bot, remote] = [("Bot", Presence::Bot), ("Remote", Presence::Remote)]
+        .map(|(name, presence)| roster.enter(p(name), presence).unwrap().id());
+    let is_relayed = [former, bot, remote, present].map(|sender| {
+        let (request, sender) = (line.request(SAY, ""), roster.get(sender).unwrap());
+        line.server.session_mut().relay(request, &roster, sender, drop).is_some()
+    });
+    assert_eq!(is_relayed, [false, false, false, true]);
 }
 
 #[test]
