@@ -41,7 +41,8 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
 fn layers_used_by(code: &str) -> BTreeSet<&'static str> {
     let offers = ["lib", "server/mod"].map(|module| self::code(&src().join(module))).concat();
     let is_reexport = |statement: &&str| statement.contains("pub use ");
-    let paths = code.split(';').filter(|statement| !is_reexport(statement)).flat_map(|statement| {
+    let offers_hub = |statement: &&str| statement.contains("pub use crate::hub::");
+    let paths = code.split(';').filter(|statement| !offers_hub(statement)).flat_map(|statement| {
         let starts = ["crate::", "super::"].map(|start| statement.find(start));
         starts.into_iter().flatten().min().map(|start| &statement[start..])
     });
@@ -77,6 +78,7 @@ fn every_module_has_its_place_among_the_layers() {
 fn a_use_is_found_however_it_is_written() {
     for (code, layer) in [
         ("use crate::link::Key;", "link"),
+        ("pub use crate::link::Key;", "link"),
         ("use crate::{link as base};", "link"),
         ("use crate::{\n    Bytes,\n    WriteBuffer,\n};", "link"),
         ("fn skip(why: crate::Ignored) {}", "ignored"),

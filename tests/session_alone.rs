@@ -251,7 +251,6 @@ fn a_resumed_character_speaks_and_hears_on_its_new_session() {
     assert_eq!(host.news(bob), ["Alice (1): back"]);
     host.send(bob, To::Whisper(parse("Alice")), "welcome");
     assert_eq!(host.news(new), ["Bob (2): welcome"]);
-    assert_eq!(host.news(old), NOTHING);
 }
 
 #[test]

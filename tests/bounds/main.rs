@@ -7,6 +7,7 @@ mod rig;
 #[allow(dead_code, reason = "only the switch for long runs is of use here")]
 mod seeded;
 
+use std::iter;
 use std::sync::Arc;
 
 use archext::link::{self, Error, Link};
@@ -96,7 +97,7 @@ fn a_frame_that_is_only_announced_reserves_nothing() {
 }
 
 #[test]
-fn dripped_bytes_are_copied_a_bounded_number_of_times() {
+fn dripped_bytes_are_reallocated_a_bounded_number_of_times() {
     for frame_len in [4 << 10, 64 << 10] {
         let mut rig = Rig::new(Config::default());
         let mut client = rig.connect();
@@ -159,7 +160,9 @@ fn a_peer_that_never_reads_stops_costing_memory() {
     assert!(unread > 0 && !rig.hub.wants_input(deaf.id));
     assert_within("never reading, growth once full", rig.meter.held.saturating_sub(full), 0);
 
-    while rig.with_hub(|hub| hub.send_game_packet(deaf.id, Packet::new(0x7E, &[]))).is_ok() {}
+    let send = || rig.with_hub(|hub| hub.send_game_packet(deaf.id, Packet::new(0x7E, &[])));
+    let refusal = iter::repeat_with(send).find_map(Result::err);
+    assert_eq!(refusal, Some(link::SendError::Full.into()));
     assert_within("never reading, peak with game packets", rig.meter.peak, OUTPUT + GAME_OUTPUT);
 }
 
@@ -239,16 +242,16 @@ fn flood(request: Packet, text_len: usize, count: usize) -> Meter {
         answered += rig.drain(&mut client);
     }
     answered += rig.drain(&mut client);
-    assert!(rig.error.is_none() && answered > 40 * count);
+    assert!(rig.error.is_none() && answered > count * (40 + texts::MAX_IDS * text_len));
     rig.meter
 }
 
 #[test]
-fn floods_take_bounded_memory_and_linear_work() {
-    for (what, request, count) in
-        [("texts", text_request(), 60), ("refusals", refused_message(), 10_000)]
+fn floods_take_bounded_memory_and_allocate_linearly() {
+    for (what, request, text_len, count) in
+        [("texts", text_request(), 100, 60), ("refusals", refused_message(), 0, 10_000)]
     {
-        let [short, long] = [count, 3 * count].map(|count| flood(request.clone(), 100, count));
+        let [short, long] = [count, 3 * count].map(|count| flood(request.clone(), text_len, count));
         assert_within(&format!("flood of {what}, peak"), long.peak, OUTPUT);
         let percent = 100 * long.total / short.total;
         assert_within(&format!("flood of {what} three times as long, % allocated"), percent, 310);
@@ -265,13 +268,14 @@ fn the_largest_reply_is_built_one_at_a_time() {
 #[test]
 fn a_small_packet_that_the_host_keeps_does_not_keep_its_whole_read() {
     let mut rig = Rig::new(Config::default());
-    let (deaf, mut talker) = (rig.connect(), rig.connect());
+    let (mut deaf, mut talker) = (rig.connect(), rig.connect());
     rig.forward_to = Some(deaf.id);
     let skipped = talker.frame(Packet::new(Packet::EXTENSION, &[0xFF; 4000]));
     let read = [talker.frame(Packet::new(0x7E, &[])), skipped].concat();
     let before = rig.meter.held;
     (0..100).for_each(|_| rig.feed(talker.id, &read));
     assert_within("a forwarded packet of 21 bytes holds", (rig.meter.held - before) / 100, 200);
+    assert_eq!(rig.drain(&mut deaf), 100 * 34);
 }
 
 #[test]
@@ -324,6 +328,7 @@ fn cost_of_idling(traffic: impl Fn(&mut Rig, &mut Client)) -> u64 {
     let (_other, mut client) = (rig.join(1), rig.join(0));
     traffic(&mut rig, &mut client);
     rig.drain(&mut client);
+    assert_eq!(rig.error, None);
     rig.with_hub(|hub| hub.leave_world(client.id));
     let with_buffer = rig.meter.held;
     rig.meter.watch(|| client.out = WriteBuffer::new());

@@ -18,6 +18,13 @@ fn replay(target: &str, mut run: impl FnMut(&[u8])) {
     }
 }
 
+/// The inputs are read by position, so a change to a target can make all of them end early.
+fn replay_far(target: &str, goes_far: fn(&[u8]) -> bool) {
+    let mut count = 0;
+    replay(target, |data| count += usize::from(goes_far(data)));
+    assert!(count >= 10, "only {count} inputs still go far; grow the corpus again");
+}
+
 #[test]
 fn the_decoder_agrees_with_the_models() {
     replay("decode", targets::decode::run);
@@ -35,12 +42,12 @@ fn the_cipher_equals_the_blowfish_crate() {
 
 #[test]
 fn no_client_breaks_the_server() {
-    replay("server", targets::server::run);
+    replay_far("server", targets::server::run);
 }
 
 #[test]
 fn no_server_breaks_the_client() {
-    replay("client", targets::client::run);
+    replay_far("client", targets::client::run);
 }
 
 #[test]

@@ -83,24 +83,27 @@ fn whisper(to: usize, times: usize) -> Action {
 }
 
 /// Plays steps that chance seldom finds, with a budget of one delivery.
-fn play(reserve: usize, steps: &[Step]) {
+fn play(reserve: usize, steps: &[Step]) -> BTreeSet<&'static str> {
     let mut setup = Setup::from_bytes(&[]);
     (setup.settings.budgets[2], setup.settings.reserve) = (0, reserve);
-    stage::play(&setup, steps);
+    stage::play(&setup, steps).reached
 }
 
 #[test]
 fn a_refused_game_packet_leaves_no_sender_held() {
+    // So many replies make a connection need its turn.
     let ask = Action::AskTexts { kind: "npc_name", first: 0, bytes: 4, times: 64 };
     let (fill, refused) = (Step(3, ask), Step(3, Action::GameToClient(0xAC)));
     let senders = [Step(5, whisper(5, 1)), Step(4, whisper(3, 1))];
-    play(1 << 20, &[[Step(0, NO_WRITING), fill, refused].as_slice(), &senders].concat());
+    let steps = [[Step(0, NO_WRITING), fill, refused].as_slice(), &senders].concat();
+    assert!(play(1 << 20, &steps).contains("held for a turn"));
 }
 
 #[test]
 fn a_full_socket_holds_up_no_message_between_others() {
     let choke = Step(3, Action::Turn(Valve::ServerWrites, Some(0)));
-    play(10_000, &[choke, Step(3, whisper(3, 2)), Step(4, whisper(5, 3))]);
+    let steps = [choke, Step(3, whisper(3, 2)), Step(4, whisper(5, 3))];
+    assert!(play(10_000, &steps).contains("drawn on the reserve"));
 }
 
 #[test]

@@ -252,6 +252,7 @@ fn ready_does_not_fire_on_a_login_connection_or_before_the_agreement() {
     let (mut plain, mut interface) = (negotiated(Role::Login, 255, 20), Interface::new());
     assert_eq!(frame(&mut interface, &mut plain), []);
     plain.handle_connect(Role::World);
+    plain.session_mut().enter_world();
     assert_eq!(frame(&mut interface, &mut plain), []);
 }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use archext::client::{self, Cause, Event, Request, To};
 use archext::server::{self, Hub};
-use archext::wire::{texts, Message, Packet};
+use archext::wire::{texts, Message};
 use archext::{link, Ignored, Role, TextKind, Time, WriteBuffer};
 
+use crate::output::wire;
 use crate::script::{failures, happened, negotiated, receive, sent, ACK};
 use crate::sim::{drain, events, game_packet, key, ms, p, Sim, RADIUS};
 
@@ -201,11 +202,6 @@ fn shaken(now: Time) -> (client::Connection, link::Link) {
     (client, server)
 }
 
-fn frame(server: &mut link::Link, packet: Packet) -> Vec<u8> {
-    server.send(packet).unwrap();
-    drain(|out| server.poll_transmit(out))
-}
-
 #[test]
 fn the_hello_timeout_runs_from_the_write_also_behind_a_game_packet() {
     for logs_in_at_once in [false, true] {
@@ -219,6 +215,7 @@ fn the_hello_timeout_runs_from_the_write_also_behind_a_game_packet() {
         assert!(!client.poll_transmit(ms(3500), &mut out));
         client.handle_timeout(ms(3500));
         assert_eq!(events(|| client.poll_event()).0, [], "game packet first: {logs_in_at_once}");
+        assert_eq!(client.poll_timeout(), Some(ms(6500) + Duration::from_nanos(1)));
     }
 }
 
@@ -226,9 +223,9 @@ fn the_hello_timeout_runs_from_the_write_also_behind_a_game_packet() {
 fn poll_transmit_does_not_declare_a_timeout() {
     let (mut client, mut server) = shaken(ms(0));
     drain(|out| client.poll_transmit(ms(0), out));
-    client.handle_input(ms(100), &frame(&mut server, game_packet(b"hi")));
+    client.handle_input(ms(100), &wire(&mut server, [game_packet(b"hi")]));
     client.handle_timeout(ms(100)); // Early, which "does no harm".
-    let ack = frame(&mut server, ACK.to_packet()); // In the socket from 0.3 s on.
+    let ack = wire(&mut server, [ACK.to_packet()]); // In the socket from 0.3 s on.
     drain(|out| client.poll_transmit(ms(3600), out));
     let mut seen = events(|| client.poll_event()).0;
     client.handle_input(ms(3600), &ack);
@@ -241,14 +238,14 @@ fn a_result_from_before_a_step_back_is_no_jump_forward() {
     let hour = ms(3_600_000);
     let (mut client, mut server) = shaken(hour);
     drain(|out| client.poll_transmit(hour, out));
-    client.handle_input(hour, &frame(&mut server, ACK.to_packet()));
+    client.handle_input(hour, &wire(&mut server, [ACK.to_packet()]));
     events(|| client.poll_event());
     client.session_mut().enter_world();
     client.session_mut().request_texts(TextKind::NpcName, &[1]).unwrap();
     (0..60).for_each(|_| _ = client.session_mut().send_message(p("Demo"), To::Say, b""));
     drain(|out| client.poll_transmit(hour, out));
     let offline = Message::Result { request_id: 2, result: 4 }.to_packet();
-    client.handle_input(hour, &frame(&mut server, offline));
+    client.handle_input(hour, &wire(&mut server, [offline]));
     // The clock steps back an hour. No time passes.
     drain(|out| client.poll_transmit(ms(0), out));
     events(|| client.poll_event());
@@ -260,7 +257,7 @@ fn a_result_from_before_a_step_back_is_no_jump_forward() {
 fn in_the_world() -> client::Connection {
     let (mut client, mut server) = shaken(ms(0));
     drain(|out| client.poll_transmit(ms(0), out));
-    client.handle_input(ms(0), &frame(&mut server, ACK.to_packet()));
+    client.handle_input(ms(0), &wire(&mut server, [ACK.to_packet()]));
     events(|| client.poll_event());
     client.session_mut().enter_world();
     client

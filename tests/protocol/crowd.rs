@@ -144,7 +144,7 @@ impl Crowd {
     }
 }
 
-/// Sixty players are the fewest whose bursts exceed the default budget.
+/// The bursts of sixty players exceed the default budget.
 #[test]
 fn a_host_that_reads_everything_then_polls_then_writes_loses_nothing() {
     let players = if crate::seeded::effort() > 1 { 200 } else { 60 };

@@ -83,6 +83,16 @@ fn messages_that_wait_in_a_hub_are_relayed_though_their_socket_has_broken() {
     assert_eq!(sim.ends(alix)[0], (Side::Server, Error::Closed));
 }
 
+fn write_until_the_end(connection: &mut Connection, mut write: impl FnMut(&mut Connection)) {
+    for _ in 0..1000 {
+        if events(|| connection.poll_event()).1.is_some() {
+            return;
+        }
+        write(connection);
+    }
+    panic!("the end is never reported");
+}
+
 #[test]
 fn a_connection_reports_its_end_only_once_the_last_byte_is_written() {
     for end in [Connection::handle_eof, Connection::finish] {
@@ -91,7 +101,7 @@ fn a_connection_reports_its_end_only_once_the_last_byte_is_written() {
         end(&mut connection);
         let (mut out, mut written, mut now) = (WriteBuffer::new(), Vec::new(), 0);
         // Each byte takes 9 s, and any progress starts the 10 s anew.
-        while events(|| connection.poll_event()).1.is_none() {
+        write_until_the_end(&mut connection, |connection| {
             if connection.poll_transmit(&mut out) {
                 for _ in 0..2 {
                     connection.handle_timeout(ms(now));
@@ -100,7 +110,7 @@ fn a_connection_reports_its_end_only_once_the_last_byte_is_written() {
                 written.push(out[0]);
                 out.advance(1);
             }
-        }
+        });
         assert_eq!(received(&mut client, &written), ["game"]);
         assert_eq!(connection.poll_event().unwrap_err(), Error::Closed);
         assert_eq!(connection.poll_timeout(), None);
@@ -113,9 +123,9 @@ fn requests_that_are_paused_at_the_end_of_input_are_all_answered() {
     connection.handle_input(Time::ZERO, &wire(&mut client, vec![refused(); 10]));
     connection.handle_eof();
     let mut written = Vec::new();
-    while events(|| connection.poll_event()).1.is_none() {
+    write_until_the_end(&mut connection, |connection| {
         written.extend(drain(|out| connection.poll_transmit(out)));
-    }
+    });
     assert_eq!(received(&mut client, &written), ["RESULT"; 10]);
 }
 

@@ -1,8 +1,7 @@
 //! Requests, notices and pushes of a host's own: their outcomes, their pace and their budgets.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Waker};
 use std::thread;
 
 use archext::client::{self, Cause, Event, Request, SendError, To};
@@ -12,7 +11,7 @@ use archext::{Ignored, Rate, ResultCode, Role, TextKind, Time};
 
 use crate::extension_pair::*;
 use crate::script::failures;
-use crate::sim::{hello, p};
+use crate::sim::{hello, p, Bell};
 
 fn note(len: usize) -> Record {
     Record::new().with(NOTE, vec![b'x'; len].into())
@@ -220,7 +219,7 @@ fn the_client_paces_itself_under_the_limit_and_keeps_the_order() {
             pair.client().request(operation, slot(number)).unwrap();
         }
         let at_once = slots(&pair.calls());
-        assert!((10..=20).contains(&at_once.len()), "{at_once:?}");
+        assert_eq!(at_once.len(), 15, "a burst of 20, less the margin for jitter");
         pair.wait(9_000);
         assert_eq!([at_once, slots(&pair.calls())].concat(), Vec::from_iter(0..100));
         assert_eq!(pair.events(), []);
@@ -345,15 +344,6 @@ fn other_threads_answer_and_push() {
     }
 }
 
-#[derive(Default)]
-struct Bell(AtomicUsize);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        self.0.fetch_add(1, SeqCst);
-    }
-}
-
 #[test]
 fn a_push_wakes_the_task_that_writes() {
     let (config, bell) = (Arc::new(serving([notes(1)])), Arc::new(Bell::default()));
@@ -363,12 +353,12 @@ fn a_push_wakes_the_task_that_writes() {
     plain.handle_packet(Time::ZERO, hello("notes/1", "").to_packet());
     plain.set_waker(waker.clone());
     plain.session().status().push(CHANGED, slot(1)).unwrap();
-    assert_eq!(bell.0.swap(0, SeqCst), 1);
+    assert_eq!(bell.rings(), 1);
 
     let mut pair = Pair::with_notes(Layer::Halves);
     assert!(pair.writer().poll_ready(&mut Context::from_waker(&waker)).is_pending());
     pair.status().push(CHANGED, slot(1)).unwrap();
-    assert_eq!(bell.0.load(SeqCst), 1);
+    assert_eq!(bell.rings(), 1);
 }
 
 #[test]

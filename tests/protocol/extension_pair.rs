@@ -90,6 +90,8 @@ pub(crate) struct Pair {
     pub(crate) now: Time,
     /// Whether the server's output is taken.
     pub(crate) client_reads: bool,
+    /// Without this, an end fails the test.
+    pub(crate) may_end: bool,
     pub(crate) server_end: Option<link::Error>,
     pub(crate) client_end: Option<link::Error>,
     events: Vec<client::Event>,
@@ -130,6 +132,7 @@ impl Pair {
             player: None,
             now,
             client_reads: true,
+            may_end: false,
             server_end: None,
             client_end: None,
             events: Vec::new(),
@@ -233,6 +236,7 @@ impl Pair {
 
     /// The client's socket is gone.
     pub(crate) fn disconnect(&mut self) {
+        self.may_end = true;
         match &mut self.ends {
             Ends::Plain(client, _) => client.handle_disconnect(),
             linked => linked.client().handle_eof(),
@@ -295,7 +299,8 @@ impl Pair {
             self.events.extend(new);
             self.client_end = end;
             if !has_moved {
-                return;
+                let end = self.client_end.or(self.server_end);
+                return assert!(self.may_end || end.is_none(), "the connection has ended: {end:?}");
             }
         }
     }

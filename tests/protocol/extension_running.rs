@@ -42,11 +42,14 @@ fn a_new_kind_of_text_has_the_same_fallback_but_for_the_titles() {
         (2, "en", "no"),
         (3, "en", "English"),
         (3, "", "no"),
-        (4, "", "Guide"),
+        (4, "", "<Guide> Eloi"),
     ];
     for layer in layers() {
         let mut pair = Pair::new(layer, with_feats(&rows), wishing("pt-BR"));
-        assert_eq!(feats(&mut pair, &[1, 2, 3, 4, 5]), ["exact", "base", "English", "Guide", ""]);
+        assert_eq!(
+            feats(&mut pair, &[1, 2, 3, 4, 5]),
+            ["exact", "base", "English", "<Guide> Eloi", ""]
+        );
     }
 }
 

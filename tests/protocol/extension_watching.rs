@@ -131,6 +131,7 @@ fn a_server_that_closes_acts_on_nothing_from_that_packet_on() {
         let mut pair = Pair::with_notes(layer);
         let status = pair.status();
         pair.screen(on_the_second(Verdict::Close));
+        pair.may_end = true;
         for number in 1..=3 {
             pair.client().request(WRITE, slot(number)).unwrap();
         }
@@ -143,6 +144,7 @@ fn a_server_that_closes_acts_on_nothing_from_that_packet_on() {
 fn a_client_that_closes_fails_what_was_not_answered_before() {
     let mut pair = Pair::with_notes(Layer::Connection);
     pair.client_connection().screen(on_the_second(Verdict::Close));
+    pair.may_end = true;
     ask_three_texts(&mut pair);
     let mut events = pair.events();
     let lost = failures(events.split_off(1));

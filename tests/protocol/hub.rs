@@ -15,7 +15,7 @@ use archext_testnet::Side;
 use proptest::prelude::*;
 
 use crate::script::ALL;
-use crate::sim::{game_packet, hello, key, ms, p, Sim, RADIUS};
+use crate::sim::{game_packet, hello, key, ms, p, Bell, Sim, RADIUS};
 
 fn enter(roster: &mut Roster<()>, name: &str) -> PlayerId {
     roster.enter(p(name), Presence::Bot).unwrap().id()
@@ -232,17 +232,11 @@ proptest! {
 
 #[test]
 fn a_reply_wakes_the_hosts_waker() {
-    struct Bell(std::sync::mpsc::Sender<()>);
-    impl std::task::Wake for Bell {
-        fn wake(self: std::sync::Arc<Self>) {
-            _ = self.0.send(());
-        }
-    }
-    let (mut sim, (bell, rung)) = (Sim::new(), std::sync::mpsc::channel());
+    let (mut sim, bell) = (Sim::new(), std::sync::Arc::<Bell>::default());
     let alix = sim.player("Alix");
-    sim.hub.set_waker(std::sync::Arc::new(Bell(bell)).into());
+    sim.hub.set_waker(bell.clone().into());
     sim.hub.authenticate(alix, None);
-    assert_eq!(rung.try_iter().count(), 0);
+    assert_eq!(bell.rings(), 0);
     sim.hub.reconfigure(Default::default()).unwrap();
-    assert_eq!((rung.try_iter().count(), sim.hub.poll_writable()), (1, Some(alix)));
+    assert_eq!((bell.rings(), sim.hub.poll_writable()), (1, Some(alix)));
 }

@@ -30,13 +30,6 @@ fn greeted(sim: &mut Sim, capabilities: &str, wish: &str) -> ConnectionId {
     id
 }
 
-fn saved(sim: &mut Sim, id: ConnectionId) -> Vec<Language> {
-    sim.settle();
-    let wish =
-        |event| if let server::Event::SaveLanguage(wish) = event { Some(wish) } else { None };
-    sim.server_events(id).into_iter().filter_map(wish).collect()
-}
-
 fn applied(sim: &Sim, id: ConnectionId) -> Language {
     sim.hub.session(id).unwrap().language()
 }
@@ -88,7 +81,7 @@ fn a_malformed_wish_or_one_without_the_capability_is_no_wish() {
     for (capabilities, wish) in [(ALL, "english"), ("addon-msg/1", "en")] {
         let id = greeted(&mut sim, capabilities, wish);
         sim.hub.authenticate(id, Some(p("de")));
-        assert_eq!((saved(&mut sim, id), applied(&sim, id)), (vec![], p("de")));
+        assert_eq!((sim.saved(id), applied(&sim, id)), (vec![], p("de")));
     }
 }
 
@@ -147,9 +140,9 @@ fn authentication_saves_the_normalised_wish_if_it_differs() {
         [(None, vec![p("ko-KR")]), (Some("de"), vec![p("ko-KR")]), (Some("ko-KR"), vec![])]
     {
         let id = greeted(&mut sim, ALL, "KO_kr");
-        assert_eq!(saved(&mut sim, id), []);
+        assert_eq!(sim.saved(id), []);
         sim.hub.authenticate(id, stored.map(p));
-        assert_eq!((saved(&mut sim, id), applied(&sim, id)), (expected, p("fr")));
+        assert_eq!((sim.saved(id), applied(&sim, id)), (expected, p("fr")));
     }
 }
 
@@ -158,12 +151,12 @@ fn each_set_language_after_authentication_is_saved() {
     let mut sim = Sim::new();
     let id = greeted(&mut sim, ALL, "");
     sim.exchange(id, set_language(1, "en"));
-    assert_eq!(saved(&mut sim, id), []);
+    assert_eq!(sim.saved(id), []);
     sim.hub.authenticate(id, None);
     for code in ["de-AT", "de-AT", "?"] {
         sim.exchange(id, set_language(2, code));
     }
-    assert_eq!(saved(&mut sim, id), ["en", "de-AT", "de-AT"].map(p));
+    assert_eq!(sim.saved(id), ["en", "de-AT", "de-AT"].map(p));
 }
 
 #[test]
@@ -176,7 +169,7 @@ fn a_hello_after_authentication_is_saved_or_answered_with_the_accounts_language(
         assert!(
             matches!(Message::decode(&answer[0]), Ok(Message::HelloAck { language, .. }) if language == expected.as_bytes())
         );
-        assert_eq!(saved(&mut sim, id), saves);
+        assert_eq!(sim.saved(id), saves);
     }
 }
 

@@ -1,23 +1,25 @@
 //! AddOn messages that meet the end of their sender's connection, or of their recipient's.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
-use std::task::{Context, Wake};
+use std::task::Context;
 
 use archext::server::{self, Roster};
 use archext::wire::Message;
 use archext::{Channel, ResultCode, Role, Time};
 
+use crate::output::{open, received, wire};
 use crate::script::ALL;
-use crate::sim::{addon_send, drain, events, game_packet, hello, p, server_config, Sim, RADIUS};
+use crate::sim::{
+    addon_send, drain, events, game_packet, hello, p, server_config, Bell, Sim, RADIUS,
+};
 
 /// A raw client's last message, with the end of its input, on a hub that is then polled dry.
 fn last_on_a_hub(channel: Channel) -> (Sim, [server::ConnectionId; 2], server::ChannelMessage) {
     let mut sim = Sim::with(|config| config.own_channels = vec![Channel::Raid, Channel::Server]);
     let (alix, bob) = (sim.raw_player("Alix"), sim.raw_player("Bob"));
     sim.expect_end(alix);
-    sim.link(alix).send(addon_send("Demo", channel.code(), b"", b"last").to_packet()).unwrap();
-    let bytes = drain(|out| sim.link(alix).poll_transmit(out));
+    let bytes =
+        wire(sim.link(alix), [addon_send("Demo", channel.code(), b"", b"last").to_packet()]);
     sim.hub.handle_input(alix, Time::ZERO, &bytes);
     sim.hub.handle_eof(alix);
     let polled: Vec<_> = std::iter::from_fn(|| sim.hub.poll_event()).collect();
@@ -47,9 +49,12 @@ fn a_hub_answers_a_server_message_that_came_with_the_end_of_input() {
 }
 
 /// Polls until `None`, and only then takes the world's lock and relays. Gives the later events
-/// and how many bytes were written.
-fn relayed_in_a_batch(message: Message<'_>, with_eof: bool) -> (Vec<server::Event>, usize) {
-    let (mut connection, mut client) = crate::output::open(Some(hello(ALL, "")));
+/// and the packets that were written.
+fn relayed_in_a_batch(
+    message: Message<'_>,
+    with_eof: bool,
+) -> (Vec<server::Event>, Vec<&'static str>) {
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
     let mut config = server_config();
     config.own_channels = vec![Channel::Server];
     connection.session_mut().reconfigure(Arc::new(config)).unwrap();
@@ -59,8 +64,7 @@ fn relayed_in_a_batch(message: Message<'_>, with_eof: bool) -> (Vec<server::Even
     drain(|out| connection.poll_transmit(out));
     connection.send_game_packet(game_packet(b"move")).unwrap();
 
-    client.send(message.to_packet()).unwrap();
-    connection.handle_input(Time::ZERO, &drain(|out| client.poll_transmit(out)));
+    connection.handle_input(Time::ZERO, &wire(&mut client, [message.to_packet()]));
     if with_eof {
         connection.handle_eof();
     }
@@ -69,7 +73,7 @@ fn relayed_in_a_batch(message: Message<'_>, with_eof: bool) -> (Vec<server::Even
     let Some(server::Event::Relay(request)) = batch.pop() else { panic!() };
     _ = connection.session_mut().relay(request, &roster, roster.get(alix).unwrap(), |_| ());
     let later = events(|| connection.poll_event()).0;
-    (later, drain(|out| connection.poll_transmit(out)).len())
+    (later, received(&mut client, &drain(|out| connection.poll_transmit(out))))
 }
 
 #[test]
@@ -83,7 +87,7 @@ fn a_last_message_on_an_own_channel_reaches_a_host_that_relays_in_batches() {
 #[test]
 fn a_last_refusal_is_written_for_a_host_that_relays_in_batches() {
     let written = |eof| relayed_in_a_batch(addon_send("Demo", 1, b"Nobody", b""), eof).1;
-    assert_eq!(written(true), written(false));
+    assert_eq!([false, true].map(written), [["game", "RESULT"]; 2]);
 }
 
 #[test]
@@ -123,26 +127,17 @@ fn a_player_can_enter_again_while_the_host_holds_its_last_message() {
     assert_eq!(sim.hub.enter_world(again, p("Alix")).map(drop), Ok(()));
 }
 
-#[derive(Default)]
-struct Alarm(AtomicBool);
-
-impl Wake for Alarm {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
-    }
-}
-
 #[test]
 fn a_writer_that_finishes_behind_a_held_message_is_woken_for_its_deadline() {
-    let (mut connection, mut client) = crate::output::open(Some(hello(ALL, "")));
+    let (mut connection, mut client) = open(Some(hello(ALL, "")));
     connection.session_mut().enter_world();
-    client.send(addon_send("Demo", 2, b"", b"").to_packet()).unwrap();
-    connection.handle_input(Time::ZERO, &drain(|out| client.poll_transmit(out)));
+    let message = addon_send("Demo", 2, b"", b"").to_packet();
+    connection.handle_input(Time::ZERO, &wire(&mut client, [message]));
     let _held = events(|| connection.poll_event());
     drain(|out| connection.poll_transmit(out));
 
-    let (Ok((_reader, mut writer)), alarm) = (connection.split(), Arc::<Alarm>::default());
-    assert!(writer.poll_ready(&mut Context::from_waker(&alarm.clone().into())).is_pending());
+    let (Ok((_reader, mut writer)), bell) = (connection.split(), Arc::<Bell>::default());
+    assert!(writer.poll_ready(&mut Context::from_waker(&bell.clone().into())).is_pending());
     writer.finish();
-    assert!(writer.poll_timeout().is_some() && alarm.0.load(Relaxed));
+    assert!(writer.poll_timeout().is_some() && bell.rings() > 0);
 }

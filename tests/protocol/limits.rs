@@ -43,7 +43,7 @@ fn the_announced_payload_limit_can_be_met_by_the_fullest_message() {
 fn an_addon_that_keeps_the_queue_full_does_not_lock_another_out() {
     let mut plain = negotiated(ACK);
     // Frames of 17 ms, of which six or seven pass between two tokens.
-    let mut frames = (0..).map(|frame| ms(frame * 17));
+    let mut frames = (0..2000).map(|frame| ms(frame * 17));
     for _ in 0..50 {
         while plain.session_mut().send_message(p("Big"), To::Say, b"").is_ok() {}
         let small = plain.session_mut().send_message(p("Small"), To::Say, b"").unwrap();

@@ -327,8 +327,8 @@ fn a_clear_packet_after_an_encrypted_one_passes_only_by_setting_and_never_as_0xa
 
     let mut config = Config::default();
     config.allow_clear_game_packets = true;
-    let stream = [clear.as_bytes(), hello("", "").to_packet().as_bytes()].concat();
-    let expected = (vec![Event::Packet(clear)], Some(Error::ClearPacket(0xAC)));
+    let stream = [&stream, hello("", "").to_packet().as_bytes()].concat();
+    let expected = (vec![Event::Packet(clear); 2], Some(Error::ClearPacket(0xAC)));
     assert_eq!(feed(&mut pair_with(&config).1, &stream), expected);
 }
 

@@ -37,7 +37,9 @@ pub(crate) fn received(client: &mut Link, bytes: &[u8]) -> Vec<&'static str> {
         }
         _ => "handshake",
     };
-    events(|| client.poll_event()).0.into_iter().map(name).collect()
+    let (seen, end) = events(|| client.poll_event());
+    assert_eq!(end, None);
+    seen.into_iter().map(name).collect()
 }
 
 /// An open connection with small budgets, and its client, which has sent `first`.
@@ -301,7 +303,7 @@ fn requests_are_charged_by_when_they_arrived_however_late_the_host_polls() {
 }
 
 #[test]
-fn a_host_can_take_a_reply_ahead_of_the_events_and_of_its_own_packets() {
+fn a_host_can_take_a_reply_ahead_of_the_events() {
     let (mut reader, _writer) = open(Some(hello(ALL, ""))).0.split().unwrap();
     reader.session_mut().authenticate(Some(p("de")));
     reader.session_mut().enter_world();

@@ -222,7 +222,8 @@ fn a_prefix_both_malformed_and_reserved_is_invalid_and_lower_case_is_not_reserve
         sim.refusal(alix, addon_send("AC. x", 2, b"", b"")),
         Some(ResultCode::INVALID_PREFIX)
     );
-    assert_eq!(sim.refusal(alix, addon_send("ac.x", 2, b"", b"")), None);
+    let [echo] = &sim.exchange(alix, addon_send("ac.x", 2, b"", b""))[..] else { panic!() };
+    assert!(matches!(Message::decode(echo), Ok(Message::AddonRecv { prefix: b"ac.x", .. })));
 }
 
 #[test]
@@ -258,12 +259,14 @@ fn leaving_and_entering_again_does_not_refill_the_bucket() {
 fn a_whisper_to_nobody_or_to_a_lingering_character_is_target_offline() {
     let mut sim = Sim::new();
     let alix = sim.raw_player("Alix");
-    sim.player("Zoé");
+    let zoe = sim.player("Zoé");
+    sim.player(&"a".repeat(48));
     sim.hub.roster_mut().enter(p("Ghost"), Presence::Lingering).unwrap();
     for target in [&b""[..], b"Nobody", b"Zoe", b"Ghost", &[b'a'; 49]] {
         assert_eq!(sim.refusal(alix, whisper(target)), Some(ResultCode::TARGET_OFFLINE));
     }
-    assert_eq!(sim.refusal(alix, whisper(b"zo\xC9\0junk")), None);
+    assert_eq!(sim.exchange(alix, whisper(b"zo\xC9\0junk")), []);
+    assert_eq!(sim.messages(zoe).len(), 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use archext::server::{
     Character, Connection, ConnectionId, Event, HubError, PlainConnection, PlayerId, Presence,
     Roster, RosterError, Session,
 };
-use archext::{Ignored, Language, ResultCode, Role, Time};
+use archext::{Ignored, ResultCode, Role, Time};
 
 use crate::output::{open, received};
 use crate::script::ALL;
@@ -22,11 +22,6 @@ fn two_players() -> (Sim, ConnectionId, PlayerId, ConnectionId) {
     sim.settle();
     let player = sim.id(alix);
     (sim, alix, player, bob)
-}
-
-fn saved(sim: &mut Sim, id: ConnectionId) -> Vec<Language> {
-    let wish = |event| if let Event::SaveLanguage(wish) = event { Some(wish) } else { None };
-    sim.server_events(id).into_iter().filter_map(wish).collect()
 }
 
 /// The client on `id` plays Alix: it hears, sends, and is served and saved in her language.
@@ -44,7 +39,7 @@ fn assert_plays_alix(sim: &mut Sim, id: ConnectionId, bob: ConnectionId) {
 
     sim.client(id).set_language(Some(p("en")));
     sim.settle();
-    assert_eq!(saved(sim, id), [p("en")]);
+    assert_eq!(sim.saved(id), [p("en")]);
 }
 
 #[test]
@@ -92,14 +87,14 @@ fn the_latest_language_follows_a_character_through_each_resume() {
     let second = sim.connect(Role::World, wishing("pt-BR"));
     sim.hub.resume(second, player).unwrap();
     sim.settle();
-    assert_eq!(saved(&mut sim, second), [p("pt-BR")]);
+    assert_eq!(sim.saved(second), [p("pt-BR")]);
 
     sim.disconnect(second);
     let classic = sim.connect_raw(Role::World);
     sim.hub.resume(classic, player).unwrap();
     sim.settle();
     assert_eq!(sim.hub.session(classic).unwrap().language(), p("pt-BR"));
-    assert_eq!((sim.packets(classic), saved(&mut sim, classic)), (vec![], vec![]));
+    assert_eq!((sim.packets(classic), sim.saved(classic)), (vec![], vec![]));
 }
 
 #[test]

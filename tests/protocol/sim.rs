@@ -5,14 +5,16 @@ use std::fmt::Debug;
 use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::str::FromStr;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::Arc;
+use std::task::Wake;
 use std::time::Duration;
 
 use archext::client::{self, To};
 use archext::link::{self, Direction, Key};
 use archext::server::{self, ConnectionId, Hub, PlayerId, Position};
 use archext::wire::{Message, Packet};
-use archext::{ResultCode, Role, Time, WriteBuffer};
+use archext::{Language, ResultCode, Role, Time, WriteBuffer};
 use archext_testnet::{Event, Network, Side};
 
 pub(crate) const RADIUS: f64 = 8000.0;
@@ -88,6 +90,23 @@ pub(crate) fn wishing(language: &str) -> client::Config {
     let mut config = client::Config::default();
     config.language = Some(p(language));
     config
+}
+
+/// A waker that counts.
+#[derive(Default)]
+pub(crate) struct Bell(AtomicUsize);
+
+impl Bell {
+    /// How often it was woken since the last call.
+    pub(crate) fn rings(&self) -> usize {
+        self.0.swap(0, SeqCst)
+    }
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, SeqCst);
+    }
 }
 
 #[derive(Default)]
@@ -240,6 +259,14 @@ impl Sim {
 
     pub(crate) fn server_events(&mut self, id: ConnectionId) -> Vec<server::Event> {
         mem::take(&mut self.log(id).server_events)
+    }
+
+    /// The languages that the server has asked its host to store.
+    pub(crate) fn saved(&mut self, id: ConnectionId) -> Vec<Language> {
+        self.settle();
+        let wish =
+            |event| if let server::Event::SaveLanguage(wish) = event { Some(wish) } else { None };
+        self.server_events(id).into_iter().filter_map(wish).collect()
     }
 
     /// A real client's events, which must all be AddOn messages.

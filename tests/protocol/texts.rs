@@ -78,17 +78,20 @@ fn an_unknown_kind_or_a_wrong_number_of_ids_is_invalid_request() {
 #[test]
 fn texts_need_the_capability_and_the_world_connection_but_no_character() {
     let cases = [
-        (Role::World, ALL, "npc_name", None),
-        (Role::World, "addon-msg/1", "npc_name", Some(ResultCode::INVALID_REQUEST)),
-        (Role::Login, ALL, "npc_name", Some(ResultCode::NOT_AVAILABLE)),
-        (Role::Login, "", "nonsense", Some(ResultCode::NOT_AVAILABLE)),
+        (Role::World, "addon-msg/1", "npc_name", ResultCode::INVALID_REQUEST),
+        (Role::Login, ALL, "npc_name", ResultCode::NOT_AVAILABLE),
+        (Role::Login, "", "nonsense", ResultCode::NOT_AVAILABLE),
     ];
     let mut sim = sim();
     for (role, capabilities, kind, expected) in cases {
         let id = sim.connect_raw(role);
         sim.exchange(id, hello(capabilities, ""));
-        assert_eq!(sim.refusal(id, request(kind, &[0; 4])), expected);
+        assert_eq!(sim.refusal(id, request(kind, &[0; 4])), Some(expected));
     }
+    let id = sim.connect_raw(Role::World);
+    sim.exchange(id, hello(ALL, ""));
+    let [reply] = &sim.exchange(id, request("npc_name", &[0; 4]))[..] else { panic!() };
+    assert_eq!(Message::decode(reply).unwrap().name(), "TEXT_REPLY");
 }
 
 #[test]

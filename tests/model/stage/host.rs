@@ -54,7 +54,10 @@ impl Stage {
         // A connection has no event while its message is held, and has one as soon as it is not.
         self.model.relay(socket.number);
         let note = match event {
-            Ok(Event::LanguageChanged(_)) => return true,
+            Ok(Event::LanguageChanged(language)) => {
+                socket.reported_language = language.to_string();
+                return true;
+            }
             Ok(Event::DeliveriesDropped(count)) => {
                 socket.reported_drops += count;
                 let output = &self.model.connections[socket.number].output;

@@ -54,6 +54,8 @@ pub struct Player {
     /// The ids that have had their outcome. A stalled socket may write one that has timed out.
     settled: BTreeSet<u32>,
     pub had_late_answer: bool,
+    /// Every language that the host has wished for.
+    wishes: BTreeSet<String>,
     expected: VecDeque<Told>,
 }
 
@@ -77,6 +79,7 @@ impl Player {
             written: Vec::new(),
             settled: BTreeSet::new(),
             had_late_answer: false,
+            wishes: [String::new()].into(),
             expected: VecDeque::new(),
         }
     }
@@ -127,6 +130,7 @@ impl Player {
             op::SET_LANGUAGE => {
                 let wish = Language::from_bytes(request.block(LANGUAGE)).ok();
                 assert_eq!(wish.map(|code| code.to_string()), normalise(request.block(LANGUAGE)));
+                self.wishes.extend(wish.map(|code| code.to_string()));
                 self.client.session_mut().set_language(wish);
             }
             _ => {}
@@ -184,6 +188,7 @@ impl Player {
         let Some(request) = Ext::decode(packet) else { return };
         let asks_for = self.asks_for.expect("a classic client sent 0xAC");
         assert_eq!(packet, request.canonical().encode());
+        assert!(self.wishes.contains(&request.text(LANGUAGE)), "nobody wished for {request:?}");
         match request.op() {
             op::HELLO => return assert_eq!(request.text(CAPABILITIES), asks_for),
             _ if self.settled.contains(&request.number(REQUEST_ID)) => return,
@@ -291,6 +296,12 @@ impl Player {
         }
         let Cause::Refused(code) = failure.cause else {
             assert!(!(is_message && written.is_some()), "a written message failed: {failure:?}");
+            let never_refills = self.settings.message_rate.per_second == 0;
+            assert!(
+                failure.cause != Cause::RateExhausted || never_refills,
+                "it should have waited"
+            );
+            assert!(failure.cause != Cause::NoAnswer || !is_message, "a message has no answer");
             assert!(self.settled.insert(id), "a second outcome: {failure:?}");
             return None;
         };

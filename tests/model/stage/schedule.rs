@@ -98,6 +98,7 @@ impl Stage {
                 self.outcome.reached.insert("end behind output");
             } else {
                 assert_eq!(connection.notes, [], "events are missing");
+                assert_eq!(socket.reported_language, connection.language());
                 let is_paused = connection.is_paused();
                 assert_eq!(self.hub.wants_input(socket.id), !is_paused, "whether to read");
                 let is_parsed = socket.unparsed.is_empty() && socket.end.is_none();

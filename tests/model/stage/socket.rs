@@ -8,6 +8,7 @@ use archext::server::ConnectionId;
 use archext::{Time, WriteBuffer};
 
 use crate::history::Valve;
+use crate::reference::language;
 use crate::reference::link::{client_handshake, Listener, TO_CLIENT, TO_SERVER};
 
 /// What the host's clock reads, and the time that has really passed.
@@ -88,6 +89,7 @@ pub struct Socket {
     /// The held message was for a socket that was full.
     pub may_wait: bool,
     pub reported_drops: u64,
+    pub reported_language: String,
     /// The hub has named it in `poll_writable`, and has not run out of bytes for it since.
     pub writable: bool,
     pub out: WriteBuffer,
@@ -130,6 +132,7 @@ impl Socket {
             is_mute: false,
             may_wait: false,
             reported_drops: 0,
+            reported_language: language::DEFAULT.into(),
             writable: false,
             out: WriteBuffer::new(),
             handed: Listener::new(&TO_CLIENT[keys]),

@@ -25,7 +25,8 @@ struct Host {
     settled: BTreeSet<u32>,
 }
 
-pub fn run(data: &[u8]) {
+/// Tells whether the input got as far as the outcome of a request.
+pub fn run(data: &[u8]) -> bool {
     let input = &mut Unstructured::new(data);
     let mut config = Config::default();
     config.declare(own::capability()).unwrap();
@@ -53,6 +54,7 @@ pub fn run(data: &[u8]) {
     assert!(host.poll().is_some(), "the client outlived its socket");
     assert!(host.owed.is_subset(&host.settled), "messages were neither written nor failed");
     assert!(host.awaited.is_subset(&host.settled), "requests had no outcome");
+    !host.settled.is_empty()
 }
 
 impl Host {

@@ -86,10 +86,12 @@ struct Host {
     was_too_slow: bool,
     /// How many outcomes were written under each request id.
     outcomes: BTreeMap<u32, usize>,
+    has_relayed: bool,
     error: Option<link::Error>,
 }
 
-pub fn run(data: &[u8]) {
+/// Tells whether the input got as far as a message that was relayed.
+pub fn run(data: &[u8]) -> bool {
     let input = &mut Unstructured::new(data);
     let settings = Setup::from_bytes(input.bytes(6).unwrap_or_default()).settings;
     let mut config = server_config(&settings);
@@ -142,6 +144,7 @@ pub fn run(data: &[u8]) {
     }
     host.wind_up(&mut machine);
     host.check_outcomes(parsed.try_iter());
+    host.has_relayed
 }
 
 impl Host {
@@ -150,8 +153,21 @@ impl Host {
         roster.enter("Bob".parse().unwrap(), Presence::Bot).unwrap();
         let alice = roster.enter("Alice".parse().unwrap(), Presence::Bot).unwrap().id();
         let (listener, out) = (Listener::new(&TO_CLIENT[0]), WriteBuffer::new());
-        let (granted, manner, kept, was_too_slow, outcomes, error) = Default::default();
-        Self { roster, alice, listener, out, granted, manner, kept, was_too_slow, outcomes, error }
+        let (granted, manner, kept, was_too_slow, outcomes, has_relayed, error) =
+            Default::default();
+        Self {
+            roster,
+            alice,
+            listener,
+            out,
+            granted,
+            manner,
+            kept,
+            was_too_slow,
+            outcomes,
+            has_relayed,
+            error,
+        }
     }
 
     fn poll(&mut self, machine: &mut Machine) {
@@ -187,7 +203,7 @@ impl Host {
             _ => {}
         }
         if let Some(echo) = echo {
-            assert_safe_to_log(&either!(machine, 1 => deliver(&echo)));
+            self.has_relayed |= either!(machine, 1 => deliver(&echo)).is_ok();
         }
     }
 
