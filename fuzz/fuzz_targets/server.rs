@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| _ = archext_fuzz::targets::server::run(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    archext_fuzz::targets::server::run(data);
+});
