@@ -147,7 +147,10 @@ impl<C> Character for Player<C> {
     fn plays_on(&self, status: &Status) -> bool {
         match &self.behind {
             Behind::Session(_, _, stay) => status.stay() == Some(*stay),
-            Behind::Told(presence, _) => !matches!(presence, Presence::Bot | Presence::Remote),
+            Behind::Told(Presence::Connected(..), _) => true,
+            // A connection's last messages may be relayed after its end.
+            Behind::Told(Presence::Lingering, _) => status.has_ended(),
+            Behind::Told(Presence::Bot | Presence::Remote, _) => false,
         }
     }
 

@@ -210,13 +210,14 @@ fn a_roster_character_that_does_not_play_on_the_connection_cannot_be_its_sender(
         line.server.session_mut().leave_world();
         roster.enter_on(p(name), (), line.server.session_mut()).unwrap().id()
     });
-    let [bot, remote] = [("Bot", Presence::Bot), ("Remote", Presence::Remote)]
-        .map(|(name, presence)| roster.enter(p(name), presence).unwrap().id());
-    let is_relayed = [former, bot, remote, present].map(|sender| {
+    let [bot, remote, gone] =
+        [("Bot", Presence::Bot), ("Remote", Presence::Remote), ("Gone", Presence::Lingering)]
+            .map(|(name, presence)| roster.enter(p(name), presence).unwrap().id());
+    let is_relayed = [former, bot, remote, gone, present].map(|sender| {
         let (request, sender) = (line.request(SAY, ""), roster.get(sender).unwrap());
         line.server.session_mut().relay(request, &roster, sender, drop).is_some()
     });
-    assert_eq!(is_relayed, [false, false, false, true]);
+    assert_eq!(is_relayed, [false, false, false, false, true]);
 }
 
 #[test]
