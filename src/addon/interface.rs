@@ -16,6 +16,9 @@ const MAX_HELD: usize = 1024;
 /// Once a frame, pass all of the session's new events to [`handle_event`](Self::handle_event). Then
 /// call [`poll_event`](Self::poll_event) until it gives `None`, even if there were none, and run
 /// each event's handlers before the next call. The events may be any number of frames old.
+///
+/// Do so once between `leave_world` and the next `enter_world` too, or the last character's
+/// messages fire for the next.
 #[derive(Debug, Default)]
 pub struct Interface {
     prefixes: BTreeSet<Prefix>,

@@ -14,7 +14,7 @@ pub trait TextSource {
     /// The text that the game's own files have.
     fn original(&self, kind: TextKind, id: u32) -> Option<Cow<'_, str>>;
 
-    /// The NPC titles for exactly this language. None by default.
+    /// The NPC titles for exactly this language. Default: there are none.
     fn titles(&self, language: Language) -> Option<&Titles> {
         let _ = language;
         None

@@ -51,7 +51,7 @@ const COMPLETE: u8 = 3;
 
 fn step(operation: u8, block: &[u8]) -> Packet {
     let len = (block.len() as u32).to_le_bytes();
-    // As real peers do, it writes the length of an empty block without setting its flag.
+    // As older peers did, it writes the length of an empty block without setting its flag.
     let flags = if block.is_empty() { 1 } else { 3 };
     Packet::new(Packet::HANDSHAKE, &[&[flags, operation][..], &len, block].concat())
 }

@@ -17,6 +17,9 @@ use crate::{arch_core, chat_info, events};
 /// call [`poll_event`](Self::poll_event) until it gives `None`, even if there were none, and run
 /// each event's handlers before the next call. Nothing is borrowed or locked meanwhile, so handlers
 /// may call any function of the API.
+///
+/// Do so once between `leave_world` and the next `enter_world` too, or the last character's
+/// messages fire for the next.
 pub struct Binding<S> {
     session: S,
     /// Weak, because the host owns the state and decides when it closes.
