@@ -63,7 +63,7 @@ pub struct Hub {
     pub(super) agenda: Agenda,
     pub(super) reserve: Reserve,
     pub(super) lets_linger: bool,
-    /// Kept between messages, so that relaying allocates nothing for it.
+    /// Kept between messages, so that relaying stays within its bound of one allocation.
     pub(super) recipients: Vec<ConnectionId>,
     /// The latest time given to `handle_timeout`, to notice a clock that steps back.
     told: Time,

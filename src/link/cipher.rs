@@ -59,11 +59,6 @@ impl Cipher {
     pub(super) fn encrypt_before(&self, blocks: &mut [u8], next: Option<&Self>) {
         self.0.encrypt(blocks, next.map(|next| &*next.0));
     }
-
-    /// A cheap hint that this key is needed before long.
-    pub(super) fn expect_use(&self) {
-        self.0.expect_use();
-    }
 }
 
 impl fmt::Debug for Cipher {
@@ -124,7 +119,5 @@ mod backend {
         pub(super) fn decrypt(&self, blocks: &mut [u8]) {
             self.0.decrypt_blocks(Array::slice_as_chunks_mut(blocks).0);
         }
-
-        pub(super) fn expect_use(&self) {}
     }
 }

@@ -7,7 +7,8 @@ use super::repeat::Repeat;
 use super::{Cipher, Error};
 use crate::wire::Packet;
 
-/// An idle connection keeps a buffer of up to this size, which holds any usual AddOn message.
+/// An idle connection keeps a buffer of up to this size, which holds any usual AddOn message. So
+/// relaying one stays within its bound of one allocation.
 const IDLE_CAPACITY: usize = 384;
 
 /// A game packet keeps alive about this many times its own size at most. Past that it is copied.

@@ -121,7 +121,7 @@ impl FromStr for Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.without_case().eq(other.without_case())
+        self.without_case().eq(other.without_case())
     }
 }
 
@@ -139,15 +139,10 @@ impl PartialOrd for Name {
     }
 }
 
-// Hashing whole words, the table above and the shortcut in `eq` together take 7% off a short whisper.
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_usize(self.as_bytes().len());
-        for bytes in self.as_bytes().chunks(8) {
-            state.write_u64(
-                bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(lowercase(byte))),
-            );
-        }
+        self.without_case().for_each(|byte| state.write_u8(byte));
     }
 }
 

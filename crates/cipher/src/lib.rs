@@ -80,8 +80,6 @@ impl Path {
 
 /// An expanded key of about 4 KiB.
 #[derive(Clone)]
-// Aligned so that no vector load straddles two cache lines.
-#[repr(C, align(64))]
 pub struct Blowfish {
     sboxes: SBoxes,
     subkeys: Subkeys,
@@ -125,11 +123,6 @@ impl Blowfish {
     /// Decrypts each whole block of 8 bytes in place.
     pub fn decrypt(&self, bytes: &mut [u8]) {
         self.run(&array::from_fn(|i| self.subkeys[ROUNDS + 1 - i]), bytes, None);
-    }
-
-    /// A cheap hint that this key is needed before long.
-    pub fn expect_use(&self) {
-        prefetch::ends(self);
     }
 
     fn run(&self, subkeys: &Subkeys, bytes: &mut [u8], next: Option<&Self>) {

@@ -85,8 +85,8 @@ pub(super) mod vbmi {
         unsafe { transmute(words) }
     }
 
-    /// `array::from_fn` in place. That would copy the result, and make a single batch 13% slower.
-    /// So would a call of this function, in a build without link-time optimisation.
+    /// Fills an array in place. `array::from_fn` would copy it, which makes a single batch 13%
+    /// slower. Without link-time optimisation, leaving out the attribute costs as much.
     #[inline(always)]
     pub(crate) fn fill<T, const N: usize>(
         room: &mut MaybeUninit<[T; N]>,

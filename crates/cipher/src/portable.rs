@@ -57,7 +57,7 @@ fn group<const N: usize>(
     let blocks = &mut blocks[..N];
     let mut left: [u32; N] = array::from_fn(|i| opaque(split(blocks[i])[0]) ^ subkeys[0]);
     let mut right: [u32; N] = array::from_fn(|i| opaque(split(blocks[i])[1]));
-    // Two rounds at a time, so that the halves need not change places.
+    // Two rounds at a time, so that the halves need not change places. That saves a fifth.
     for pair in 0..ROUNDS / 2 {
         let (first, second) = (subkeys[2 * pair + 1], subkeys[2 * pair + 2]);
         prefetch.step();

@@ -12,14 +12,6 @@ const CACHE_LINE: usize = 64;
 const PAIR: usize = 2 * CACHE_LINE;
 const PAIRS: usize = size_of::<Blowfish>().div_ceil(PAIR);
 
-/// Asks for both ends of a key. It lies on two pages, and finding a page takes longer than fetching
-/// a line, so this is worth doing well ahead.
-pub(super) fn ends(key: &Blowfish) {
-    let address = ptr::from_ref(key).addr();
-    machine::prefetch(address);
-    machine::prefetch(address + size_of::<Blowfish>() - 1);
-}
-
 /// Asks for all of a key that is needed now, which beats missing its lines one lookup at a time.
 pub(super) fn whole(key: &Blowfish) {
     let address = ptr::from_ref(key).addr();

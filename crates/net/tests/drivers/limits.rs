@@ -84,19 +84,17 @@ async fn a_crowd_of_full_sockets_takes_little_memory_each_and_loses_nothing() {
 }
 
 #[test]
-fn a_full_socket_keeps_none_of_the_room_that_anothers_large_packet_needed() {
+fn a_small_batch_that_waits_keeps_none_of_the_room_of_a_large_one() {
+    const ROOM: usize = 60_100;
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let town = runtime.block_on(async { Town::default() });
-    let mut prompt = runtime.block_on(town.join("Prompt", AMPLE));
-    let full = runtime.block_on(town.join("Full", 100));
-    prompt.handle.send(bulk(60_000)).unwrap();
-    runtime.block_on(prompt.peer.hears(&["60000 bytes"]));
+    let (mut peer, connection, _) = runtime.block_on(async { Town::default().classic(ROOM).await });
     let change = allocation_counter::measure(|| {
-        full.handle.send(bulk(200)).unwrap();
+        [60_000, 200].into_iter().for_each(|len| connection.handle().send(bulk(len)).unwrap());
         runtime.block_on(settle());
     });
-    // The buffer that all sockets share has passed to the full one, and was cut to its size.
-    assert!(change.bytes_current < -55_000, "{change:?}");
+    // The stream is in memory too, and has grown to twice its room.
+    assert!(change.bytes_current < 5 * ROOM as i64 / 2, "{change:?}");
+    runtime.block_on(peer.hears(&["60000 bytes", "200 bytes"]));
 }
 
 #[tokio::test(start_paused = true)]

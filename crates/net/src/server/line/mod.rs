@@ -2,7 +2,6 @@
 
 mod input;
 
-use std::cell::Cell;
 use std::future::{poll_fn, Future};
 use std::io;
 use std::mem::{self, MaybeUninit};
@@ -29,11 +28,6 @@ const READ_LEN: usize = 8 << 10;
 /// Closing a socket that has unread input resets it, which can destroy the last output on its way.
 /// So after that output, input is discarded until the client closes too, but no longer than this.
 const FAREWELL: Duration = Duration::from_secs(2);
-
-thread_local! {
-    /// Nearly every write is whole, so all sockets share one buffer, which stays in the cache.
-    static SCRATCH: Cell<WriteBuffer> = Cell::default();
-}
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send {}
 
@@ -76,6 +70,7 @@ struct Waiting {
 }
 
 /// Encrypted bytes on their way out.
+#[derive(Default)]
 struct Batch {
     out: WriteBuffer,
     /// What is written of it takes memory until the rest is.
@@ -248,8 +243,7 @@ impl Line {
         io.writer.set_frugal(self.shared.is_short_of_room());
         let before = io.waiting.take();
         let since = before.as_ref().map(|waiting| waiting.since);
-        let fresh = || Batch { out: SCRATCH.take(), written: 0 };
-        let (mut batch, mut has_moved) = (before.map_or_else(fresh, |it| it.batch), false);
+        let (mut batch, mut has_moved) = (before.map(|it| it.batch).unwrap_or_default(), false);
         let waker = Waker::from(Arc::clone(self));
         // Outside the task's budget, so that `Pending` can only come from the socket.
         let write = poll_fn(|context| io.poll_write(context, &mut batch, &mut has_moved));
@@ -262,8 +256,6 @@ impl Line {
             // Its room may date from a larger batch, and no limit counts that.
             batch.out.shrink_to_fit();
             io.waiting = Some(Box::new(Waiting { since, batch }));
-        } else if batch.out.is_empty() {
-            SCRATCH.set(batch.out);
         }
         let waiting_since = io.waiting.as_ref().map(|waiting| waiting.since);
         if since != waiting_since {
