@@ -215,7 +215,9 @@ fn a_roster_character_that_does_not_play_on_the_connection_cannot_be_its_sender(
             .map(|(name, presence)| roster.enter(p(name), presence).unwrap().id());
     let is_relayed = [former, bot, remote, gone, present].map(|sender| {
         let (request, sender) = (line.request(SAY, ""), roster.get(sender).unwrap());
-        line.server.session_mut().relay(request, &roster, sender, drop).is_some()
+        let delivery = line.server.session_mut().relay(request, &roster, sender, drop);
+        assert_eq!(line.heard() == ["RESULT"], delivery.is_none());
+        delivery.is_some()
     });
     assert_eq!(is_relayed, [false, false, false, false, true]);
 }
