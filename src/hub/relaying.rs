@@ -120,8 +120,8 @@ impl Hub {
     /// Delivers to the noted recipients, and leaves the `remote` ones to the host.
     fn hand_out(&mut self, sender: ConnectionId, delivery: Delivery, remote: Vec<Name>) {
         let mut recipients = mem::take(&mut self.recipients);
-        // Queueing waits for each connection's memory in turn. Asking for all of it first takes a
-        // fifth off a delivery among 10,000 players.
+        // Queueing waits for each connection's memory in turn. Asking for all of it first takes
+        // 18% off a delivery among 10,000 players.
         let uncached = if self.entries.len() > CACHED { &recipients[..] } else { &[] };
         for entry in uncached.iter().filter_map(|id| self.entries.get(id.0)) {
             core::hint::black_box(entry.listed.for_writing);

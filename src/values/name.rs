@@ -90,23 +90,13 @@ fn encode(character: char) -> Result<u8, InvalidName> {
         .ok_or(InvalidName::Character(character))
 }
 
-/// Each byte in lower case.
-const LOWERCASE: [u8; 256] = {
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < table.len() {
-        table[index] = match index as u8 {
-            byte @ (b'A'..=b'Z' | 0xC0..=0xD6 | 0xD8..=0xDE) => byte + 0x20,
-            byte @ (0x8A | 0x8C | 0x8E) => byte + 0x10, // Š Œ Ž
-            0x9F => 0xFF,                               // Ÿ
-            byte => byte,
-        };
-        index += 1;
-    }
-    table
-};
-
 fn lowercase(byte: u8) -> u8 {
-    LOWERCASE[usize::from(byte)]
+    match byte {
+        b'A'..=b'Z' | 0xC0..=0xD6 | 0xD8..=0xDE => byte + 0x20,
+        0x8A | 0x8C | 0x8E => byte + 0x10, // Š Œ Ž
+        0x9F => 0xFF,                      // Ÿ
+        _ => byte,
+    }
 }
 
 impl FromStr for Name {
