@@ -1,9 +1,9 @@
 //! The envelope of every packet: `D6`, size, type, 13 unused bytes, the body, `6B`.
 
-use alloc::vec;
+use alloc::vec::Vec;
 use core::fmt;
 
-use bytes::Bytes;
+use bytes::{BufMut, Bytes};
 
 use super::Cursor;
 
@@ -97,7 +97,9 @@ impl Packet {
     }
 
     pub(super) fn build(packet_type: u8, body_len: usize, fill: impl FnOnce(&mut [u8])) -> Self {
-        let mut bytes = vec![0; ENVELOPE_LEN + body_len];
+        // Asking the allocator for zeroed memory would make encoding up to 80% slower.
+        let mut bytes = Vec::with_capacity(ENVELOPE_LEN + body_len);
+        bytes.put_bytes(0, ENVELOPE_LEN + body_len);
         fill(write_envelope(&mut bytes, packet_type));
         Self(bytes.into())
     }
