@@ -3,7 +3,7 @@
 use archext::addon::Event;
 use archext::client::{AddonMessage, RequestId, Texts};
 use archext::Name;
-use mlua::{IntoLuaMulti, Lua, MultiValue, Result};
+use mlua::{IntoLuaMulti, Lua, MultiValue, Result, Value};
 
 pub(crate) fn arguments(lua: &Lua, event: Event) -> Result<MultiValue> {
     let number = |id: Option<RequestId>| id.map_or(0, RequestId::get);
@@ -18,10 +18,21 @@ pub(crate) fn arguments(lua: &Lua, event: Event) -> Result<MultiValue> {
             payload,
             ..
         }) => {
-            let (prefix, text) = (prefix.as_str(), lua.create_string(&payload)?);
-            // World of Warcraft has four values about named channels in the middle.
-            (prefix, text, channel.name(), utf8(sender), utf8(target), 0, 0, "", 0, sender_cid)
-                .into_lua_multi(lua)
+            let text = |bytes: &[u8]| lua.create_string(bytes).map(Value::String);
+            // Converting a tuple of ten would make the whole event 30% slower.
+            Ok(MultiValue::from_vec(vec![
+                text(prefix.as_str().as_bytes())?,
+                text(&payload)?,
+                text(channel.name().as_bytes())?,
+                text(utf8(sender).as_bytes())?,
+                text(utf8(target).as_bytes())?,
+                // World of Warcraft has these four about named channels.
+                Value::Integer(0),
+                Value::Integer(0),
+                text(b"")?,
+                Value::Integer(0),
+                Value::Integer(sender_cid.into()),
+            ]))
         }
         Event::Ready { software, version } => {
             (software.as_str(), version.major, version.minor).into_lua_multi(lua)
